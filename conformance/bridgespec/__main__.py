@@ -1,0 +1,3 @@
+from bridgespec.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,111 @@
+"""The recording format: JSON Lines, a header and then one record a line."""
+
+import codecs
+from collections.abc import Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from bridgespec.errors import InputError
+from bridgespec.trace import Json, Record, dump_json, parse_json
+
+#: A header without `format` is format 1.
+FORMAT = 1
+#: Well above the largest frames seen, which are histories with images in them.
+MAX_LINE_BYTES = 256 * 2**20
+_STORED = {"from": "source", "to": "to", "frame": "frame", "raw": "raw", "mark": "mark", "detail": "detail"}
+_decode_record = msgspec.json.Decoder(Record).decode
+
+
+class Recording:
+    """A recording on disk. Iterating streams its records."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        #: The number of a last line that was cut short, once iteration has reached it.
+        self.cut_at: int | None = None
+        number, line = next(
+            ((n, line) for n, line in self._lines() if line.removeprefix(codecs.BOM_UTF8).strip()), (1, b"")
+        )
+        self._header_line = number
+        self.header = self._parse_header(line.removeprefix(codecs.BOM_UTF8))
+        self.name: str = self.header["recording"]
+
+    def __iter__(self) -> Iterator[Record]:
+        for number, line in self._lines():
+            if number <= self._header_line:
+                continue
+            try:
+                record: Record | None = _decode_record(line)
+            except (ValueError, RecursionError):
+                record = self._parse_unusual(number, line)
+            if record is None:
+                continue
+            if record.mark is None and (record.source == "bridge") == (record.to == "bridge"):
+                raise self._error(number, 'a record needs "from" and "to", one of them "bridge", or a "mark"')
+            record.at, record.scope = number, None
+            yield record
+
+    def _lines(self) -> Iterator[tuple[int, bytes]]:
+        try:
+            with self.path.open("rb", buffering=2**20) as file:
+                yield from enumerate(iter(partial(file.readline, MAX_LINE_BYTES), b""), 1)
+        except OSError as error:
+            raise InputError(f"{self.path}: {error.strerror}") from None
+
+    def _parse_header(self, line: bytes) -> Json:
+        if not line:
+            raise self._error(1, "the file is empty")
+        header = self._parse(self._header_line, line)
+        if not isinstance(header, dict) or not isinstance(header.get("recording"), str):
+            raise self._error(self._header_line, 'a recording begins with a header such as {"recording": "NAME"}')
+        if header.get("format", FORMAT) != FORMAT:
+            raise self._error(self._header_line, f"format {header['format']!r} is unknown; this release reads {FORMAT}")
+        return header
+
+    def _parse_unusual(self, number: int, line: bytes) -> Record | None:
+        if not line.strip():
+            return None
+        try:
+            value = self._parse(number, line)
+        except InputError:
+            if line.endswith(b"\n") or len(line) >= MAX_LINE_BYTES:
+                raise
+            self.cut_at = number
+            return None
+        try:
+            return msgspec.convert(value, Record)
+        except msgspec.ValidationError as error:
+            raise self._error(number, str(error)) from None
+
+    def _parse(self, number: int, line: bytes) -> Any:
+        if len(line) >= MAX_LINE_BYTES:
+            raise self._error(number, f"the line is longer than {MAX_LINE_BYTES // 2**20} MiB")
+        try:
+            return parse_json(line)
+        except UnicodeDecodeError:
+            raise self._error(number, "not UTF-8 text; save the file as UTF-8") from None
+        except RecursionError:
+            raise self._error(number, "the JSON is nested too deeply") from None
+        except ValueError as error:
+            raise self._error(number, f"not one JSON value on one line ({getattr(error, 'msg', error)})") from None
+
+    def _error(self, number: int, cause: str) -> InputError:
+        return InputError(f"{self.path}:{number}: {cause}")
+
+
+def header_line(header: Json) -> bytes:
+    return dump_json({**header, "format": FORMAT}) + b"\n"
+
+
+def record_line(record: Record) -> bytes:
+    stored = {key: value for key, name in _STORED.items() if (value := getattr(record, name)) is not None}
+    return dump_json({"t_ms": round(record.t_ms, 1), **stored}) + b"\n"
+
+
+def write_recording(path: Path, header: Json, records: Iterable[Record]) -> None:
+    with path.open("wb") as file:
+        file.write(header_line(header))
+        file.writelines(map(record_line, records))
