@@ -166,7 +166,7 @@ Identity:
     reason: A parent has authority over its own children alone.
   - id: IDENT-6
     level: MUST
-    text: A child is not used if the engine reads back another model, provider, effort, directory, session or wider permissions, at its start or when it is loaded again.
+    text: A child is not used if the engine reads back another model, provider, effort, directory, session or permissions, at its start or when it is loaded again.
     reason: The engine's settings decide what runs, not the request.
   - id: IDENT-7
     level: SHOULD
@@ -224,7 +224,7 @@ State:
 Events:
   - id: EVENT-1
     level: MUST
-    text: Each progress message and question reaches the parent, and the child is told `delivered` only once it has.
+    text: Each progress message and question reaches the parent, and the child is told `delivered` only if it does.
     reason: Otherwise the message is lost unseen.
   - id: EVENT-2
     level: MUST
