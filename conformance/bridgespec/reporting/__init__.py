@@ -1,0 +1,1 @@
+"""From an `Outcome` to verdicts, an exit status and every report."""

@@ -1,0 +1,157 @@
+"""The baseline: failures that are expected for now, and the test that keeps the list from going stale."""
+
+import fnmatch
+from collections.abc import Collection, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+import yaml
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+import bridgespec_spec
+from bridgespec.errors import InputError
+from bridgespec.reporting.model import StaleEntry
+from bridgespec.results import CaseResult, Outcome
+from bridgespec.text import brief, printable
+
+FORMAT = 1
+UNEXPLAINED = "Not explained yet."
+#: Every case under every rule would still fit.
+MAX_BYTES = 16 * 2**20
+
+
+class Entry(BaseModel):
+    """An entry always names its rule, so that it cannot hide another rule breaking in the same case."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    rule: str
+    reason: str = Field(pattern=r"\S")
+    #: Case ids, in which `*` matches anything. Left out, the entry covers every case.
+    cases: list[str] | None = Field(default=None, min_length=1)
+
+    @cached_property
+    def _ids(self) -> frozenset[str]:
+        return frozenset(self.cases or ())
+
+    @cached_property
+    def _patterns(self) -> list[str]:
+        return [pattern for pattern in self.cases or ["*"] if "*" in pattern]
+
+    def covers(self, case_id: str) -> bool:
+        return case_id in self._ids or any(_matching(pattern, [case_id]) for pattern in self._patterns)
+
+
+class Baseline(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    format: Literal[1]
+    expected_failures: list[Entry]
+
+    def reason_for(self, rule: str, case_id: str) -> str | None:
+        return next((e.reason for e in self.expected_failures if e.rule == rule and e.covers(case_id)), None)
+
+    def stale_entries(self, outcome: Outcome) -> list[StaleEntry]:
+        return [StaleEntry(rule=rule, case=case, cause=cause) for rule, case, cause in self._stale(outcome)]
+
+    def updated(self, outcome: Outcome, *, strict: bool) -> "Baseline":
+        """Without what is stale, and with what newly fails. What the run did not check stays as it is."""
+        stale = {(rule, case) for rule, case, _ in self._stale(outcome)}
+        entries = []
+        for entry in self.expected_failures:
+            cases = [case for case in entry.cases or () if (entry.rule, case) not in stale]
+            if cases or (entry.cases is None and (entry.rule, None) not in stale):
+                entries.append(Entry(rule=entry.rule, reason=entry.reason, cases=cases or None))
+
+        failing: dict[str, set[str]] = {}
+        for case in outcome.cases:
+            for finding in case.findings:
+                if not self.reason_for(finding.rule, case.id):
+                    failing.setdefault(finding.rule, set()).add(case.id)
+        for rule in bridgespec_spec.rules().values():
+            if rule.id in failing and (rule.level == "MUST" or (strict and rule.level == "SHOULD")):
+                # A new failure never inherits a reason that someone gave for another.
+                blank = [e for e in entries if e.rule == rule.id and e.reason == UNEXPLAINED]
+                cases = sorted(failing[rule.id].union(*(entry.cases or () for entry in blank)))
+                entries = [entry for entry in entries if entry not in blank]
+                entries.append(Entry(rule=rule.id, reason=UNEXPLAINED, cases=cases))
+        return Baseline(format=1, expected_failures=entries)
+
+    def _stale(self, outcome: Outcome) -> Iterator[tuple[str, str | None, str]]:
+        results = {case.id: case for case in outcome.cases}
+        known = {*outcome.catalogue, *results}
+        for entry in self.expected_failures:
+            for pattern in entry.cases or [None]:
+                matched = _matching(pattern or "*", known)
+                if entry.rule not in bridgespec_spec.rules():
+                    yield entry.rule, pattern, "there is no such rule"
+                elif not matched and outcome.catalogue:
+                    yield entry.rule, pattern, "there is no such case"
+                elif (
+                    not outcome.no_verdict
+                    and all(case_id in results for case_id in matched)
+                    and _now_passes(entry.rule, [results[case_id] for case_id in matched], outcome.profiles)
+                ):
+                    yield entry.rule, pattern, "it now passes"
+
+
+def _matching(pattern: str, ids: Collection[str]) -> list[str]:
+    if "*" not in pattern:
+        return [pattern] if pattern in ids else []
+    return [case_id for case_id in ids if case_id == pattern or fnmatch.fnmatchcase(case_id, pattern)]
+
+
+def _now_passes(rule: str, cases: list[CaseResult], profiles: Collection[str]) -> bool:
+    """True only on evidence: a case that was cut short may have been about to break the rule."""
+    if any(finding.rule == rule for case in cases for finding in case.findings):
+        return False
+    catalogue = bridgespec_spec.rules()
+
+    def settles(case: CaseResult) -> bool:
+        if case.not_checked:
+            return False
+        unbroken = all(catalogue[finding.rule].level != "MUST" for finding in case.findings)
+        return rule in case.exercised or (unbroken and bool(case.exercised) and catalogue[rule].profile in profiles)
+
+    if not all(settles(case) for case in cases if rule in case.rules):
+        return False
+    return any(settles(case) and (len(cases) == 1 or rule in case.exercised) for case in cases)
+
+
+def read_baseline(path: Path) -> Baseline:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path}: a baseline is at most {MAX_BYTES // 2**20} MiB")
+        data = yaml.safe_load(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not UTF-8 text; save the file as UTF-8") from None
+    except RecursionError:
+        raise InputError(f"{path}: the YAML is nested too deeply") from None
+    except (yaml.YAMLError, ValueError) as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f"{path}:{mark.line + 1}" if mark else path
+        raise InputError(f"{place}: not valid YAML ({getattr(error, 'problem', error)})") from None
+    if not isinstance(data, dict) or not isinstance(data.get("format"), int | float | str):
+        raise InputError(f"{path}: not a baseline, which begins with `format: {FORMAT}`")
+    if data["format"] != FORMAT:
+        raise InputError(f"{path}: baseline format {brief(data['format'])} is unknown; this release reads {FORMAT}")
+    try:
+        return Baseline.model_validate(data)
+    except ValidationError as error:
+        first = error.errors(include_input=False)[0]
+        place = ", ".join(f"entry {part + 1}" if isinstance(part, int) else part for part in first["loc"])
+        raise InputError(
+            f"{path}: {printable(place)}: {first['msg']} (an entry has `rule`, `reason` and, if wanted, `cases`)"
+        ) from None
+
+
+def write_baseline(path: Path, baseline: Baseline) -> None:
+    text = yaml.safe_dump(baseline.model_dump(exclude_none=True), sort_keys=False, allow_unicode=True, width=120)
+    # The reasons are someone's work: a full disk must not leave half of them.
+    destination = path.resolve()
+    draft = destination.with_name(f".{destination.name}.new")
+    draft.write_text(text, encoding="utf-8", newline="\n")
+    draft.replace(destination)

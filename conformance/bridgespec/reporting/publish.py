@@ -1,0 +1,89 @@
+"""What the report options ask for, carried out."""
+
+import os
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from bridgespec.errors import InputError
+from bridgespec.recording import write_recording
+from bridgespec.reporting import github, terminal
+from bridgespec.reporting.baseline import Baseline, read_baseline, write_baseline
+from bridgespec.reporting.destinations import STDOUT, check_destinations, trace_names
+from bridgespec.reporting.report import Report, build_report, judge_case
+from bridgespec.results import CaseResult, Outcome
+from bridgespec.text import printable
+
+
+class Publisher:
+    """Made before the run, so that a bad baseline or path is refused before any time is spent."""
+
+    def __init__(self, args: Namespace) -> None:
+        check_destinations(args)
+        self._args = args
+        self._baseline: Baseline | None = None
+        if args.baseline or (args.write_baseline and args.write_baseline.exists()):
+            self._baseline = read_baseline(args.baseline or args.write_baseline)
+        #: Whether each case must keep its whole trace.
+        self.needs_traces = bool(args.html or args.save_traces)
+
+    def fails(self, case: CaseResult) -> bool:
+        """Whether this case fails the run, given the baseline and `--strict`: what `--fail-fast` stops at."""
+        if not case.findings or self._args.write_baseline:
+            return False
+        return any(finding.fails(self._args.strict) for finding in judge_case(case, self._baseline).findings)
+
+    def publish(self, outcome: Outcome) -> int:
+        args, baseline = self._args, self._baseline
+        if args.write_baseline:
+            baseline = (baseline or Baseline(format=1, expected_failures=[])).updated(outcome, strict=args.strict)
+        report = build_report(outcome, strict=args.strict, require_complete=args.require_complete, baseline=baseline)
+        text = terminal.render(report)
+        try:
+            if args.write_baseline and baseline:
+                text += self._save_baseline(baseline, report)
+            self._write_files(report, outcome)
+        except OSError as error:
+            raise InputError(f"{error.filename or 'writing a report'}: {error.strerror}") from None
+        finally:
+            if os.environ.get("GITHUB_ACTIONS") == "true":
+                text = github.log(report, text)
+            print(text, end="", file=sys.stderr if STDOUT in (args.json, args.junit, args.html) else sys.stdout)
+        return report.exit_status
+
+    def _save_baseline(self, baseline: Baseline, report: Report) -> str:
+        name = printable(str(self._args.write_baseline))
+        if report.no_verdict or report.verdict == "not_checked":
+            return f"The baseline {name} was not written, because the run has no verdict.\n"
+        if baseline.model_dump() == (self._baseline and self._baseline.model_dump()):
+            return f"The baseline {name} is up to date.\n"
+        write_baseline(self._args.write_baseline, baseline)
+        return f"Wrote the baseline {name}. Give each new entry its reason.\n"
+
+    def _write_files(self, report: Report, outcome: Outcome) -> None:
+        args = self._args
+        if args.json:
+            _write(args.json, report.model_dump_json(indent=2) + "\n")
+        if args.junit:
+            from bridgespec.reporting import junit
+
+            _write(args.junit, junit.render(report))
+        if args.html:
+            from bridgespec.reporting import page
+
+            _write(args.html, page.render(report, outcome))
+        if args.save_traces:
+            args.save_traces.mkdir(parents=True, exist_ok=True)
+            traced = [case for case in outcome.cases if case.trace]
+            for case, name in zip(traced, trace_names(case.id for case in traced), strict=True):
+                write_recording(args.save_traces / name, {"recording": case.id, **case.header}, case.trace)
+        if os.environ.get("GITHUB_ACTIONS") == "true" and (summary := os.environ.get("GITHUB_STEP_SUMMARY")):
+            with Path(summary).open("a", encoding="utf-8") as file:
+                file.write(github.summary(report))
+
+
+def _write(path: Path, text: str) -> None:
+    if path == STDOUT:
+        sys.stdout.buffer.write(text.encode())
+    else:
+        path.write_bytes(text.encode())
