@@ -1,0 +1,78 @@
+"""Checks a value against one of the contract's schemas."""
+
+import re
+from functools import cache
+from itertools import islice
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from bridgespec_spec.schemas import schema
+
+if TYPE_CHECKING:
+    from jsonschema_rs import Draft202012Validator, ValidationError
+
+# The schemas refer to each other by relative path. Under this base, which names no host, they are read from spec/.
+_BASE = "bridgespec:///"
+# Far below what the validator can copy into an error, and far above what any schema looks at.
+_DEEPEST = 32
+_MOST_PROBLEMS = 20
+_LONGEST_MESSAGE = 200
+_SURROGATE = "[\ud800-\udfff]"
+
+
+class Problem(NamedTuple):
+    #: Such as "children/0/state"; empty for the value as a whole.
+    path: str
+    message: str
+
+
+@cache
+def _validator(name: str) -> "Draft202012Validator":
+    from jsonschema_rs import Draft202012Validator
+
+    def retrieve(uri: str) -> Any:
+        return schema(uri.removeprefix(_BASE).removesuffix(".json"))
+
+    return Draft202012Validator(schema(name), base_uri=f"{_BASE}{name}.json", retriever=retrieve)
+
+
+def has_lone_surrogate(value: object) -> bool:
+    return isinstance(value, str) and re.search(_SURROGATE, value) is not None
+
+
+def _readable(value: Any, depth: int = 0) -> Any:
+    """A copy that the validator can take: it works on UTF-8, so U+FFFD stands in for each lone surrogate."""
+    if isinstance(value, str):
+        return re.sub(_SURROGATE, "\ufffd", value)
+    if depth > _DEEPEST:
+        return None
+    if isinstance(value, dict):
+        return {_readable(key): _readable(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_readable(item, depth + 1) for item in value]
+    return value
+
+
+def plainly_valid(name: str, instance: Any) -> bool:
+    """The fast path. False also where a lone surrogate keeps the validator from telling."""
+    try:
+        return _validator(name).is_valid(instance)
+    except ValueError:
+        return False
+
+
+def errors(name: str, instance: Any) -> "list[ValidationError]":
+    return list(_validator(name).iter_errors(_readable(instance)))
+
+
+def _clipped(message: str) -> str:
+    # The value comes first and the complaint last, so the middle goes.
+    half = _LONGEST_MESSAGE // 2
+    return message if len(message) <= _LONGEST_MESSAGE else f"{message[:half]}...{message[-half:]}"
+
+
+def problems(name: str, instance: Any) -> list[Problem]:
+    """Where `instance` breaks the schema `name`; empty if it follows it. A lone surrogate counts as one character."""
+    if plainly_valid(name, instance):
+        return []
+    found = (Problem("/".join(map(str, e.instance_path)), _clipped(e.message)) for e in errors(name, instance))
+    return list(islice(dict.fromkeys(found), _MOST_PROBLEMS))
