@@ -1,4 +1,4 @@
-"""Reads the contract for the broker and the runner. Importing reads nothing; each file is read once, when first needed."""
+"""Reads the contract for the broker and the runner. Each file is read once, when it is first needed."""
 
 from bridgespec_spec.calls import Fault, call_faults
 from bridgespec_spec.catalogue import (
@@ -12,6 +12,7 @@ from bridgespec_spec.catalogue import (
     profiles,
     reply_outcome,
     rules,
+    tools,
     version,
 )
 from bridgespec_spec.files import FIXTURES_DIR, SPEC_DIR
@@ -23,7 +24,6 @@ from bridgespec_spec.schemas import (
     protected_roles,
     schema,
     schema_names,
-    tool_schemas,
 )
 from bridgespec_spec.validation import Problem, problems
 
@@ -51,6 +51,6 @@ __all__ = [
     "rules",
     "schema",
     "schema_names",
-    "tool_schemas",
+    "tools",
     "version",
 ]

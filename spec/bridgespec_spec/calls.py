@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from bridgespec_spec.catalogue import ErrorCode, error_codes, reply_outcome
-from bridgespec_spec.schemas import Schema, arguments_schema, protected_fields, protected_roles, tool_schemas
+from bridgespec_spec.schemas import Schema, arguments_schema, protected_fields, protected_roles, schema_of
 from bridgespec_spec.validation import errors, has_lone_surrogate, plainly_valid
 
 _REQUEST_INVALID = "OPENAI_CHILD_REQUEST_INVALID"
@@ -28,7 +28,7 @@ _COMPLAINTS = {
     "required": "is missing",
     "type": "has the wrong type",
     "maxLength": "is too long",
-    "minLength": "is too short",
+    "minLength": "is empty or too short",
     "pattern": "is blank or has the wrong form",
     "minimum": "is too small",
     "maximum": "is too large",
@@ -51,7 +51,7 @@ class Fault(NamedTuple):
 
 def call_faults(tool: str, arguments: Any) -> list[Fault]:
     """Empty for a valid call. The first fault's first code is the best refusal."""
-    if plainly_valid(tool_schemas()[tool], arguments):
+    if plainly_valid(schema_of(tool), arguments):
         return []
     if not isinstance(arguments, dict):
         code = _code_for(tool, "*")
@@ -69,7 +69,7 @@ def call_faults(tool: str, arguments: Any) -> list[Fault]:
 def _broken_fields(tool: str, arguments: dict[str, Any]) -> dict[str, str]:
     """Each known field that breaks the schema, in the schema's order, with its key in `_COMPLAINTS`."""
     failed: dict[str, set[str]] = {field: set() for field in arguments_schema(tool)["properties"]}
-    for error in errors(tool_schemas()[tool], arguments):
+    for error in errors(schema_of(tool), arguments):
         keyword, path = error.kind.name, error.instance_path
         # These two are the protected identity and the target of `reply_to`, which have rules of their own.
         if tool == "openai_child" and (keyword == "const" or "dependentRequired" in error.schema_path):

@@ -35,10 +35,9 @@ def schema(name: str) -> Schema:
 
 
 @cache
-def tool_schemas() -> dict[str, str]:
-    """Each tool, with the name of its arguments' schema: the one titled "Arguments of TOOL"."""
-    titles = ((schema(name).get("title", ""), name) for name in schema_names())
-    return {title.split()[-1]: name for title, name in titles if title.startswith("Arguments of ")}
+def schema_of(tool: str) -> str:
+    """The name of the schema of a tool's arguments, which is the file named after the tool."""
+    return {name.partition("/")[2]: name for name in schema_names()}[tool]
 
 
 def locate(reference: str, name: str) -> tuple[str, list[str]]:
@@ -71,7 +70,7 @@ def flatten(part: Schema, name: str) -> Schema:
 
 @cache
 def arguments_schema(tool: str) -> Schema:
-    name = tool_schemas()[tool]
+    name = schema_of(tool)
     return flatten(schema(name), name)
 
 
