@@ -7,7 +7,7 @@ from bridgespec.errors import InputError
 from bridgespec.results import CaseResult, Finding
 from bridgespec.text import brief
 from bridgespec.trace import parse_json
-from bridgespec_spec import Fault, call_faults, error_codes, protected_roles, tools
+from bridgespec_spec import Fault, call_faults, error_codes, protected_roles, tool_schemas
 
 #: Several times the longest valid call with every character escaped.
 MAX_BYTES = 32 * 2**20
@@ -70,8 +70,9 @@ def _read(path: Path) -> tuple[str, Any]:
     call = _parse(text, str(path))
     if not isinstance(call, dict) or not {"tool", "arguments"} <= call.keys():
         raise InputError(f'{path}: a tool call is an object with "tool" and "arguments"')
-    if call["tool"] not in tools():
-        raise InputError(f"{path}: the tool {brief(call['tool'])} is unknown; the tools are {', '.join(tools())}")
+    tools = list(tool_schemas())
+    if call["tool"] not in tools:
+        raise InputError(f"{path}: the tool {brief(call['tool'])} is unknown; the tools are {', '.join(tools)}")
     arguments = call["arguments"]
     # Model providers give the arguments as JSON text.
     return call["tool"], _parse(arguments, f'{path}: "arguments"') if isinstance(arguments, str) else arguments

@@ -1,6 +1,6 @@
 """Reads the contract for the broker and the runner. Each file is read once, when it is first needed."""
 
-from bridgespec_spec.calls import Fault, call_faults
+from bridgespec_spec.calls import Fault, call_faults, tool_schemas
 from bridgespec_spec.catalogue import (
     ErrorCode,
     ReplyRow,
@@ -12,7 +12,6 @@ from bridgespec_spec.catalogue import (
     profiles,
     reply_outcome,
     rules,
-    tools,
     version,
 )
 from bridgespec_spec.files import FIXTURES_DIR, SPEC_DIR
@@ -51,6 +50,6 @@ __all__ = [
     "rules",
     "schema",
     "schema_names",
-    "tools",
+    "tool_schemas",
     "version",
 ]

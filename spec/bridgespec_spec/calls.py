@@ -49,6 +49,13 @@ class Fault(NamedTuple):
     message: str
 
 
+@cache
+def tool_schemas() -> dict[str, str]:
+    """Each tool that `call_faults` can judge, in any profile, with the name of its arguments' schema."""
+    fields = (name.rpartition(".") for code in error_codes().values() for name in code.fields)
+    return {tool: schema_of(tool) for tool, _, field in fields if field == "*"}
+
+
 def call_faults(tool: str, arguments: Any) -> list[Fault]:
     """Empty for a valid call. The first fault's first code is the best refusal."""
     if plainly_valid(schema_of(tool), arguments):

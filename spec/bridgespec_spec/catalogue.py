@@ -88,13 +88,6 @@ def error_codes() -> dict[str, ErrorCode]:
 
 
 @cache
-def tools() -> tuple[str, ...]:
-    """The tools, of every profile, whose arguments `call_faults` can judge."""
-    fields = (name for code in error_codes().values() for name in code.fields)
-    return tuple(name.removesuffix(".*") for name in fields if name.endswith(".*"))
-
-
-@cache
 def reply_outcome(
     *, has_thread: bool, question_open: bool, reply_to: Literal["absent", "open_question", "other"]
 ) -> ReplyRow:

@@ -37,7 +37,7 @@ def execute(args: argparse.Namespace) -> int:
 
 def _codes(name: str) -> list[ErrorCode]:
     known = error_codes().values()
-    exact = [code for code in known if code.code.upper() == name]
+    exact = [code for code in known if code.code.upper() in (name, f"OPENAI_CHILD_{name}")]
     return exact or [code for code in known if code.code.upper().endswith(f"_{name}")]
 
 
