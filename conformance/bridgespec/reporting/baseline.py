@@ -1,7 +1,7 @@
 """The baseline: failures that are expected for now, and the test that keeps the list from going stale."""
 
 import fnmatch
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -82,7 +82,8 @@ class Baseline(BaseModel):
         results = {case.id: case for case in outcome.cases}
         known = {*outcome.catalogue, *results}
         for entry in self.expected_failures:
-            for pattern in entry.cases or [None]:
+            patterns: Sequence[str | None] = entry.cases or (None,)
+            for pattern in patterns:
                 matched = _matching(pattern or "*", known)
                 if entry.rule not in bridgespec_spec.rules():
                     yield entry.rule, pattern, "there is no such rule"

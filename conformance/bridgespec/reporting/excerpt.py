@@ -10,15 +10,15 @@ from bridgespec.reporting.model import FrameExcerpt
 from bridgespec.results import Finding
 from bridgespec.trace import Record
 
-OFFENDING_WIDTH = 360
-CONTEXT_WIDTH = 150
+OFFENDING_WIDTH = 400
+CONTEXT_WIDTH = 130
 _MAX_DEPTH = 24
 _MAX_ITEMS = 60
 _UUID = re.compile(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{4}(?=[0-9a-f]{8}\b)")
 #: Quoted text, or a word that is no plain English: a code, a field, an id.
 _CLUE = re.compile(r"""["'`]([^"'`]{3,60})["'`]|(\w+(?:[_-]\w+)+|[a-z]+[A-Z]\w+|[A-Z]{4,})""")
 #: Where the content of a frame begins, for a finding that gives no clue.
-_CONTENT = ('"arguments"', '"event_type', '"contentItems"', '"toolOutput"', '"status"', '"item"')
+_CONTENT = ('"tool":"', '"event":', '"state":', '"error":"', '"toolOutput":')
 
 
 def excerpts(finding: Finding) -> list[FrameExcerpt]:
@@ -28,7 +28,7 @@ def excerpts(finding: Finding) -> list[FrameExcerpt]:
         FrameExcerpt(
             at=record.at,
             route="mark" if record.mark else f"{record.source} -> {record.to}",
-            text=one_line(record, OFFENDING_WIDTH, clues) if offending else one_line(record, CONTEXT_WIDTH),
+            text=_one_line(record, OFFENDING_WIDTH, clues) if offending else _one_line(record, CONTEXT_WIDTH),
             offending=offending,
         )
         for record in finding.frames
@@ -36,19 +36,20 @@ def excerpts(finding: Finding) -> list[FrameExcerpt]:
     ]
 
 
-def one_line(record: Record, width: int, clues: Sequence[str] = ()) -> str:
-    if record.mark:
-        text = f"{record.mark} {_compact(abridge(record.detail, width, clues))}" if record.detail else record.mark
-    elif record.raw is not None:
-        text = _window(record.raw, 2 * width, clues)
-    else:
-        text = _compact(abridge(record.frame, width, clues))
-    if len(text) <= width:
-        return text
-    text = _UUID.sub("..", text)
-    # The head names the method or the id, and the window shows the content.
-    head = width // 3 if width < OFFENDING_WIDTH else width // 5
-    return text[:head] + _window(text[head:], width - head, [*clues, *_CONTENT])
+def _one_line(record: Record, width: int, clues: Sequence[str] = ()) -> str:
+    if record.raw is not None:
+        return _window(record.raw, width, clues)
+    value = abridge(record.detail if record.mark else record.frame, 4 * width, clues)
+    head = record.mark or ""
+    if not record.mark and len(whole := _compact(value)) <= width:
+        return whole
+    # Too long to show as it is: the envelope shrinks to the method and the id, which leaves room for the content.
+    if not record.mark and isinstance(value, dict):
+        part = next((key for key in ("params", "error", "result") if key in value), "")
+        head = str(value.get("method", part))[:60] + (f" #{str(value['id'])[-8:]}" if "id" in value else "")
+        value = value.get(part, value)
+    body = "" if value is None else _UUID.sub("..", _compact(value)).replace('\\"', '"')
+    return f"{head} {_window(body, width - len(head), [*clues, *_CONTENT])}".strip()
 
 
 def abridge(value: Any, width: int, clues: Sequence[str] = (), depth: int = 0) -> Any:
@@ -73,7 +74,7 @@ def _window(text: str, width: int, clues: Sequence[str]) -> str:
         return text
     found = next((at for clue in clues if (at := text.find(clue)) >= 0), 0)
     start = max(0, min(found - width // 8, len(text) - width))
-    return f"{' ... ' if start else ''}{text[start : start + width]}{' ...' if start + width < len(text) else ''}"
+    return f"{'... ' if start else ''}{text[start : start + width]}{' ...' if start + width < len(text) else ''}"
 
 
 def _compact(value: Any) -> str:

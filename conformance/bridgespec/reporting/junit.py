@@ -39,18 +39,17 @@ def _add_case(suite: Element, case: CaseReport, strict: bool) -> None:
         SubElement(test, "failure", type=failure.rule, message=message).text = describe(case)
         return
     if excused := next((finding for finding in case.findings if finding.baseline_reason), None):
-        SubElement(test, "skipped").text = f"expected failure of {excused.rule}: {excused.baseline_reason}"
+        SubElement(test, "skipped", message=f"expected failure of {excused.rule}: {excused.baseline_reason}")
     elif case.reason:
-        SubElement(test, "skipped").text = f"not checked: {case.reason}"
+        SubElement(test, "skipped", message=f"not checked: {case.reason}")
     if case.findings or case.notes:
         SubElement(test, "system-out").text = describe(case)
 
 
 def _add_gate(suite: Element, report: Report) -> None:
     """So that the file is never green when the exit status is not 0, nor silent on a rule that nothing checked."""
-    verdict = _add_test(suite, "verdict")
     if report.exit_status == 3 or report.no_verdict:
-        SubElement(verdict, "error", type="no_verdict", message=report.no_verdict or report.reason)
+        SubElement(_add_test(suite, "verdict"), "error", type="no_verdict", message=report.no_verdict or report.reason)
     for entry in report.stale:
         SubElement(_add_test(suite, f"baseline: {entry}"), "failure", type="stale_baseline", message=str(entry))
     for rule in report.rules:
@@ -59,4 +58,4 @@ def _add_gate(suite: Element, report: Report) -> None:
             if report.require_complete and rule.level == "MUST":
                 SubElement(test, "failure", type="not_checked", message=f"not checked: {rule.reason}")
             else:
-                SubElement(test, "skipped").text = f"not checked: {rule.reason}"
+                SubElement(test, "skipped", message=f"not checked: {rule.reason}")
