@@ -6,6 +6,7 @@ from bridgespec.recording import Recording
 from bridgespec.reporting.github import markdown_text
 from bridgespec.reporting.messages import ROLES, messages
 from tests.generate import ROOT
+from tests.generate.markdown import page, table
 
 FOLDER = "fixtures/recordings"
 #: The diagram shows the shape of the talk, and the table below it has the whole words.
@@ -21,22 +22,21 @@ def transcript(recording):
     header, fault = recording.header, recording.header.get("fault_line")
     told = [message for message in messages(recording) if not message.routine or message.record.at == fault]
     source = f"{recording.path.parent.name}/{recording.path.name}"
-    lines = [
-        f"# {recording.name}\n",
-        f"Generated from [{source}](../{source}) by `python -m tests.generate`. Acknowledgements, deltas and relayed",
-        "notifications are left out. The models were scripted: see [where the recordings come from](../README.md).\n",
-        *(f"- {key.capitalize()}: {markdown_text(header[key])}" for key in ("bridge", "engine", "recorded")),
-        *([f"- **Fault, at line {fault}:** {markdown_text(header['fault'])}"] if fault else []),
-        "\n```mermaid",
-        *diagram(told, fault),
-        "```\n",
-        "| Line | From | To | Message | Text |",
-        "|--:|---|---|---|---|",
+    facts = [f"- {key.capitalize()}: {markdown_text(header[key])}" for key in ("bridge", "engine", "recorded")]
+    if fault:
+        facts.append(f"- **Fault, at line {fault}:** {markdown_text(header['fault'])}")
+    rows = [
+        (f"**{fault}, the fault**" if record.at == fault else record.at, who, to, f"`{label}`", markdown_text(text))
+        for who, to, label, text, record, _ in told
     ]
-    for message in told:
-        line = f"**{fault}, the fault**" if message.record.at == fault else message.record.at
-        lines.append(f"| {line} | {message.who} | {message.to} | `{message.label}` | {markdown_text(message.text)} |")
-    return "\n".join(lines) + "\n"
+    return page(
+        recording.name,
+        f"A transcript of [{source}](../{source}), without acknowledgements, deltas and relayed notifications.\n"
+        "The models were scripted: see [where the recordings come from](../README.md).",
+        "\n".join(facts),
+        "\n".join(["```mermaid", *diagram(told, fault), "```"]),
+        table(["Line", "From", "To", "Message", "Text"], rows),
+    )
 
 
 def diagram(told, fault):
@@ -46,7 +46,7 @@ def diagram(told, fault):
     yield from (f"  participant {lane} as {name}" for name, lane in lanes.items())
     for message in told:
         said = message.text if len(message.text) <= DIAGRAM_TEXT else f"{message.text[:DIAGRAM_TEXT]}..."
-        label = f"{message.record.at}. {message.label.partition('(')[0].strip() if said else short(message.label)}"
+        label = f"{message.record.at}. {short(message.label)}"
         caption = "<br>".join(mermaid_text(part) for part in (label, said) if part)
         if not message.who:
             yield f"  Note over desktop,bridge: {caption}"

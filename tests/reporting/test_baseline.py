@@ -8,7 +8,9 @@ from tests.reporting.outcomes import MUST, OTHER_MUST, SHOULD, failing, outcome,
 
 
 def expecting(rule=MUST, cases=None):
-    return Baseline(format=1, expected_failures=[{"rule": rule, "reason": "known", "cases": cases}])
+    return Baseline(
+        format=1, expected_failures=[{"rule": rule, "reason": "known", **({"cases": cases} if cases else {})}]
+    )
 
 
 @pytest.mark.parametrize("cases", [None, ["x/a"], ["x/*"]])
@@ -91,6 +93,16 @@ def test_fail_fast_passes_over_expected_failures(tmp_path):
     assert [fails(failing("a", rule)) for rule in (MUST, SHOULD, OTHER_MUST)] == [False, False, True]
 
 
+def test_a_baseline_whose_last_entry_was_deleted_expects_nothing(tmp_path):
+    path = tmp_path / "baseline.yaml"
+    path.write_text("format: 1\nexpected_failures:\n")
+    assert publisher("--baseline", path).publish(outcome(failing("a"))) == 1
+
+
+def test_rewriting_keeps_an_entry_for_a_whole_rule():
+    assert expecting().updated(outcome(failing("a")), strict=False).model_dump() == expecting().model_dump()
+
+
 def test_a_file_as_windows_saves_it(tmp_path):
     path = tmp_path / "my baseline.yaml"
     path.write_bytes(f"\ufeffformat: 1\r\n\r\nexpected_failures:\r\n- rule: {MUST}\r\n  reason: 已知\r\n".encode())
@@ -100,7 +112,8 @@ def test_a_file_as_windows_saves_it(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"", "not a baseline"),
+        (b"steps: []", "not a baseline"),
+        (b"format: 1\nexpected_failures:\n- rule: A\n  reason: r\n  cases:\n", "entry 1, cases"),
         (b"format: 2", "format 2 is unknown"),
         (b"format: 1\nx: [", r"yaml:2: not valid YAML"),
         (b"\xff\xfe", "UTF-8"),

@@ -28,12 +28,13 @@ class Entry(BaseModel):
 
     rule: str
     reason: str = Field(pattern=r"\S")
-    #: Case ids, in which `*` matches anything. Left out, the entry covers every case.
-    cases: list[str] | None = Field(default=None, min_length=1)
+    #: Case ids, in which `*` matches anything. Left out, the entry covers every case. Left empty, it is refused:
+    #: deleting an entry's last case must not widen it.
+    cases: list[str] = Field(default=[], min_length=1)
 
     @cached_property
     def _ids(self) -> frozenset[str]:
-        return frozenset(self.cases or ())
+        return frozenset(self.cases)
 
     @cached_property
     def _patterns(self) -> list[str]:
@@ -60,9 +61,9 @@ class Baseline(BaseModel):
         stale = {(rule, case) for rule, case, _ in self._stale(outcome)}
         entries = []
         for entry in self.expected_failures:
-            cases = [case for case in entry.cases or () if (entry.rule, case) not in stale]
-            if cases or (entry.cases is None and (entry.rule, None) not in stale):
-                entries.append(Entry(rule=entry.rule, reason=entry.reason, cases=cases or None))
+            cases = [case for case in entry.cases if (entry.rule, case) not in stale]
+            if cases or (not entry.cases and (entry.rule, None) not in stale):
+                entries.append(Entry.model_construct(rule=entry.rule, reason=entry.reason, cases=cases))
 
         failing: dict[str, set[str]] = {}
         for case in outcome.cases:
@@ -73,7 +74,7 @@ class Baseline(BaseModel):
             if rule.id in failing and (rule.level == "MUST" or (strict and rule.level == "SHOULD")):
                 # A new failure never inherits a reason that someone gave for another.
                 blank = [e for e in entries if e.rule == rule.id and e.reason == UNEXPLAINED]
-                cases = sorted(failing[rule.id].union(*(entry.cases or () for entry in blank)))
+                cases = sorted(failing[rule.id].union(*(entry.cases for entry in blank)))
                 entries = [entry for entry in entries if entry not in blank]
                 entries.append(Entry(rule=rule.id, reason=UNEXPLAINED, cases=cases))
         return Baseline(format=1, expected_failures=entries)
@@ -140,17 +141,18 @@ def read_baseline(path: Path) -> Baseline:
     if data["format"] != FORMAT:
         raise InputError(f"{path}: baseline format {brief(data['format'])} is unknown; this release reads {FORMAT}")
     try:
-        return Baseline.model_validate(data)
+        # Deleting the last entry leaves YAML's null.
+        return Baseline.model_validate({**data, "expected_failures": data.get("expected_failures") or []})
     except ValidationError as error:
         first = error.errors(include_input=False)[0]
         place = ", ".join(f"entry {part + 1}" if isinstance(part, int) else part for part in first["loc"])
         raise InputError(
-            f"{path}: {printable(place)}: {first['msg']} (an entry has `rule`, `reason` and, if wanted, `cases`)"
+            f"{path}: {printable(place)}: {first['msg']} (an entry has `rule`, `reason` and, if wanted, one or more `cases`)"
         ) from None
 
 
 def write_baseline(path: Path, baseline: Baseline) -> None:
-    text = yaml.safe_dump(baseline.model_dump(exclude_none=True), sort_keys=False, allow_unicode=True, width=120)
+    text = yaml.safe_dump(baseline.model_dump(exclude_defaults=True), sort_keys=False, allow_unicode=True, width=120)
     # The reasons are someone's work: a full disk must not leave half of them.
     destination = path.resolve()
     draft = destination.with_name(f".{destination.name}.new")

@@ -18,7 +18,7 @@ _UUID = re.compile(r"\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{4}(?=[0-9a-f]{8}\
 #: Quoted text, or a word that is no plain English: a code, a field, an id.
 _CLUE = re.compile(r"""["'`]([^"'`]{3,60})["'`]|(\w+(?:[_-]\w+)+|[a-z]+[A-Z]\w+|[A-Z]{4,})""")
 #: Where the content of a frame begins, for a finding that gives no clue.
-_CONTENT = ('"tool":"', '"event":', '"state":', '"error":"', '"toolOutput":')
+_CONTENT = ('"tool":"', '"error":"', '"state":', '"event":', '"toolOutput":', '"modelProvider":')
 
 
 def excerpts(finding: Finding) -> list[FrameExcerpt]:
@@ -53,7 +53,7 @@ def _one_line(record: Record, width: int, clues: Sequence[str] = ()) -> str:
 
 
 def abridge(value: Any, width: int, clues: Sequence[str] = (), depth: int = 0) -> Any:
-    """A copy with long strings, long lists and deep nesting cut. Its cost does not follow the frame's size."""
+    """A copy with long strings, long lists and deep nesting cut."""
     if isinstance(value, str):
         return _window(value, width, clues)
     if not isinstance(value, dict | list):
@@ -72,8 +72,9 @@ def _window(text: str, width: int, clues: Sequence[str]) -> str:
     """`width` characters around the first clue that the text holds."""
     if len(text) <= width:
         return text
-    found = next((at for clue in clues if (at := text.find(clue)) >= 0), 0)
-    start = max(0, min(found - width // 8, len(text) - width))
+    clue = next((clue for clue in clues if clue in text), "")
+    lead_in = 0 if clue in _CONTENT else width // 4
+    start = max(0, min(text.find(clue) - lead_in, len(text) - width))
     return f"{'... ' if start else ''}{text[start : start + width]}{' ...' if start + width < len(text) else ''}"
 
 

@@ -17,7 +17,8 @@ MAX_LABEL = 160
 MAX_TEXT = 600
 _OPENS_A_THREAD = ("thread/start", "thread/fork")
 _BACKGROUND = ("initialize", "thread/read", "thread/list", "thread/turns/list", "thread/items/list", "model/list")
-_TELLING_ARGUMENTS = ("action", "model", "reasoning_effort", "thread_id", "reply_to", "request_reply", "wait_ms")
+_TELLING_ARGUMENTS = ("action", "reply_to", "thread_id", "model", "reasoning_effort", "request_reply", "wait_ms")
+_TELLING_RESULTS = ("state", "thread_id", "judgment_tier", "delivered", "pending_reply_ids")
 
 
 class Message(NamedTuple):
@@ -98,10 +99,13 @@ class _Narrator:
         match method:
             case "item/tool/call":
                 arguments = _object(params.get("arguments"))
-                told = self._fields(arguments, _TELLING_ARGUMENTS)
-                return f"{_text(params, 'tool')}({told})", _text(arguments, "message"), False
+                return (
+                    self._label(_text(params, "tool"), arguments, _TELLING_ARGUMENTS),
+                    _text(arguments, "message"),
+                    False,
+                )
             case "thread/start" | "thread/resume" | "thread/fork":
-                return f"{method}({self._fields(params, ('model', 'sandbox'))})", "", False
+                return self._label(method, params, ("model", "sandbox")), "", False
             case "turn/start" | "turn/steer":
                 said = _text(params, "toolOutput", "output") or _joined(params.get("input"))
                 return method if said else f"{method} (wake)", said, False
@@ -110,8 +114,8 @@ class _Narrator:
                 event = next(filter(None, map(_embedded, said.split("\n")[:20])), None)
                 if not event:
                     return method, said, False
-                told = self._fields(event, ("thread_id", "state", "reply_to"))
-                return f"event {_text(event, 'event')}({told})", _said(event), False
+                label = self._label(f"event {_text(event, 'event')}", event, ("thread_id", "state", "reply_to"))
+                return label, _said(event), False
             case "item/completed" if _text(params, "item", "type") == "agentMessage":
                 final = _text(params, "item", "phase") == "final_answer"
                 return "final answer" if final else "says", _text(params, "item", "text"), relayed
@@ -133,15 +137,15 @@ class _Narrator:
         body = _embedded(said)
         if result.get("success") is False:
             return f"refused: {_text(body, 'error')}".removesuffix(": "), "" if body else said, False
-        told = self._fields(body, ("state", "thread_id", "judgment_tier", "delivered", "pending_reply_ids"))
-        return f"result({told})", _said(body) if body else said, False
+        return self._label("result", body, _TELLING_RESULTS), _said(body) if body else said, False
 
-    def _fields(self, source: Json, names: Iterable[str]) -> str:
+    def _label(self, head: str, source: Json, names: Iterable[str]) -> str:
         given = ((name, value) for name in names if (value := source.get(name)) not in (None, []))
-        return ", ".join(
+        fields = ", ".join(
             f"{name}: {self._names.get(value, value[:MAX_LABEL]) if isinstance(value, str) else _show(value)}"
             for name, value in given
         )
+        return f"{head}({fields})" if fields else head
 
 
 def _object(value: Any) -> Json:

@@ -22,8 +22,10 @@ class Publisher:
         check_destinations(args)
         self._args = args
         self._baseline: Baseline | None = None
-        if args.baseline or (args.write_baseline and args.write_baseline.exists()):
-            self._baseline = read_baseline(args.baseline or args.write_baseline)
+        if args.baseline:
+            self._baseline = read_baseline(args.baseline)
+        elif (path := args.write_baseline) and path.exists() and not (path.is_file() and path.stat().st_size == 0):
+            self._baseline = read_baseline(path)
         #: Whether each case must keep its whole trace.
         self.needs_traces = bool(args.html or args.save_traces)
 

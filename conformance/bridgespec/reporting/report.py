@@ -48,7 +48,7 @@ def judge_case(case: CaseResult, baseline: Baseline | None = None) -> CaseReport
     catalogue = bridgespec_spec.rules()
     # Doing without a MAY breaks nothing, so it is only noted.
     optional = [finding for finding in case.findings if catalogue[finding.rule].level == "MAY"]
-    findings = [_judge_finding(case, found, baseline) for found in case.findings if found not in optional]
+    findings = [_judge_finding(case, f, baseline) for f in case.findings if catalogue[f.rule].level != "MAY"]
     exercised = case.exercised | {finding.rule for finding in findings}
     reason = case.not_checked or (None if exercised else "it exercised no rule")
     return CaseReport(

@@ -164,10 +164,14 @@ def _not_checked(report: Report) -> Iterator[str]:
 
 
 def _notes(report: Report) -> Iterator[str]:
-    for case in report.cases:
-        if case.notes:
-            yield f"\n{case.id}:"
-            yield indent("\n".join(case.notes), "  ")
+    noted = [case for case in report.cases if case.notes]
+    # The user chose each file of a check, but a run has hundreds of cases.
+    shown = noted[:_NAMED] if report.command == "run" else noted
+    for case in shown:
+        yield f"\n{case.id}:"
+        yield indent("\n".join(case.notes), "  ")
+    if len(noted) > len(shown):
+        yield f"\nThe notes of {plural(len(noted) - len(shown), 'more case')} are in the JSON and HTML reports."
 
 
 def _summary(report: Report) -> Iterator[str]:

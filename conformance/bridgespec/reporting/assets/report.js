@@ -30,8 +30,9 @@ function drawNotices() {
 }
 
 function drawMatrix() {
+  const counted = Object.entries(report.totals.rules).filter(([, count]) => count);
   byId("legend").append(
-    ...ORDER.map((verdict) => badge(verdict, `${report.totals.rules[verdict]} ${words[verdict]}`)),
+    ...counted.map(([verdict, count]) => badge(verdict, `${count} ${words[verdict]}`)),
     make("span", "faint", " Square is MUST; round is SHOULD or MAY. Choose a rule to see its cases."),
   );
   for (const [profile, ofProfile] of Map.groupBy(report.rules, (rule) => rule.profile)) {
@@ -58,7 +59,10 @@ function ruleButton(rule) {
   return button;
 }
 
-const ruleLine = (rule, verdict) => make("p", "", badge(verdict), make("b", "", ` ${rule.id} (${rule.level}) `), rule.text);
+function ruleLine(rule, verdict) {
+  const sentence = rule.text.split("`").map((part, index) => (index % 2 ? make("code", "", part) : part));
+  return make("p", "", badge(verdict), make("b", "", ` ${rule.id} (${rule.level}) `), ...sentence);
+}
 
 function caseRow(result, index) {
   const broken = [...new Set(result.findings.map((finding) => finding.rule))];
@@ -138,7 +142,8 @@ function messageRow(message, lanes, crowded) {
     "span",
     message.who ? `arrow ${to > from ? "rightward" : "leftward"}` : "mark",
     thread && make("b", "", `${thread}: `),
-    message.label,
+    // A long error code wraps at its underscores.
+    ...message.label.split(/(?<=[A-Z]_)/).flatMap((part) => [part, make("wbr")]),
     message.text && make("q", "", message.text),
   );
   arrow.style.cssText = `--left: ${Math.min(from, to)}; --span: ${Math.abs(to - from)}`;
