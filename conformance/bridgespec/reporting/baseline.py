@@ -13,7 +13,7 @@ import bridgespec_spec
 from bridgespec.errors import InputError
 from bridgespec.reporting.model import StaleEntry
 from bridgespec.results import CaseResult, Outcome
-from bridgespec.text import brief, printable
+from bridgespec.text import brief
 
 FORMAT = 1
 UNEXPLAINED = "Not explained yet."
@@ -146,9 +146,8 @@ def read_baseline(path: Path) -> Baseline:
     except ValidationError as error:
         first = error.errors(include_input=False)[0]
         place = ", ".join(f"entry {part + 1}" if isinstance(part, int) else part for part in first["loc"])
-        raise InputError(
-            f"{path}: {printable(place)}: {first['msg']} (an entry has `rule`, `reason` and, if wanted, one or more `cases`)"
-        ) from None
+        hint = "an entry has `rule`, `reason` and, if wanted, one or more `cases`"
+        raise InputError(f"{path}: {place}: {first['msg']} ({hint})") from None
 
 
 def write_baseline(path: Path, baseline: Baseline) -> None:
