@@ -13,7 +13,8 @@ class Rule(NamedTuple):
     family: str
     text: str
     reason: str
-    binding: Literal["any", "stdio"] = "any"
+    #: `stdio` rules have no meaning over HTTP, and `log` rules are judged on stored session logs alone.
+    binding: Literal["any", "stdio", "log"] = "any"
     #: What the original bridge does instead, if it differs.
     original: str | None = None
 

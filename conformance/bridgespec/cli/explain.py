@@ -56,7 +56,7 @@ def _suggestion(name: str) -> str:
 def _rule(rule: Rule) -> str:
     index = SPEC_DIR / "cases.json"
     cases = json.loads(index.read_bytes()).get(rule.id, []) if index.exists() else []
-    scope = f"{rule.profile} profile, {rule.family}{', stdio only' if rule.binding == 'stdio' else ''}"
+    scope = f"{rule.profile} profile, {rule.family}" + ("" if rule.binding == "any" else f", {rule.binding} only")
     return _entry(
         f"{rule.id}  {rule.level}  ({scope})",
         [
