@@ -1,0 +1,102 @@
+"""Judging files: recordings, DeepSeek Harness logs, and single tool calls."""
+
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from bridgespec.call_check import check_call
+from bridgespec.errors import InputError
+from bridgespec.harness_logs import check_logs, is_harness_log
+from bridgespec.judge import Judge
+from bridgespec.recording import Recording
+from bridgespec.results import CaseResult, Finding, Outcome
+from bridgespec.trace import Record
+from bridgespec_spec import rules
+
+_FRAMES_BEFORE = 4
+#: Far enough back to hold the frame that began a debt.
+_FRAMES_AT_HAND = 2_000
+#: A report that draws every frame gets the start of a longer file, and the frames around each finding.
+_LONGEST_TRACE = 20_000
+
+
+def check_paths(paths: Sequence[Path], *, profiles: Sequence[str] = (), keep_traces: bool = False) -> Outcome:
+    began = time.monotonic()
+    cases, logs = [], []
+    for path in (file for given in paths for file in _files(given)):
+        if is_harness_log(path):
+            logs.append(path)
+        elif _is_call(path):
+            cases.append(check_call(path))
+        else:
+            cases.append(check_recording(Recording(path), profiles, keep_traces=keep_traces))
+    found = {"core"} if cases else set()
+    cases += check_logs(logs) if logs else []
+    found |= {rules()[rule].profile for case in cases for rule in (*case.rules, *case.exercised)}
+    _make_ids_unique(cases)
+    chosen = sorted(found | set(profiles), key=lambda name: (name != "core", name))
+    target = " ".join(map(str, paths))
+    return Outcome("check", target, chosen, cases, [case.id for case in cases], seconds=time.monotonic() - began)
+
+
+def _files(given: Path) -> Iterator[Path]:
+    if not given.exists():
+        raise InputError(f"{given}: no such file or folder")
+    files = sorted(given.rglob("*.jsonl*")) if given.is_dir() else [given]
+    files = [path for path in files if path.is_file() and (path is given or path.suffix in (".jsonl", ".zstd", ".zst"))]
+    if not files:
+        raise InputError(f"{given}: no recording or DeepSeek Harness log (.jsonl, .jsonl.zstd) in this folder")
+    yield from files
+
+
+def _is_call(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            start = file.read(4096).lstrip().partition(b"\n")[0]
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    return b'"recording"' not in start and (path.suffix.lower() != ".jsonl" or b'"arguments"' in start)
+
+
+def _make_ids_unique(cases: list[CaseResult]) -> None:
+    seen: dict[str, int] = {}
+    for case in cases:
+        seen[case.id] = count = seen.get(case.id, 0) + 1
+        case.id += f"-{count}" if count > 1 else ""
+
+
+def check_recording(recording: Recording, profiles: Sequence[str] = (), *, keep_traces: bool = False) -> CaseResult:
+    began = time.monotonic()
+    header = recording.header | ({"profiles": list(profiles)} if profiles else {})
+    judge = Judge(header)
+    findings, placed = judge.verdicts.findings[None], 0
+    recent: deque[Record] = deque(maxlen=_FRAMES_AT_HAND)
+    trace: list[Record] = []
+    room = _LONGEST_TRACE if keep_traces else 0
+    for record in recording:
+        judge.read(record)
+        recent.append(record)
+        if room:
+            room -= 1
+            trace.append(record)
+        if len(findings) > placed:
+            placed = _place(findings, placed, recent, recording.path)
+    judge.finish()
+    _place(findings, placed, recent, recording.path)
+    result = CaseResult(recording.name, str(recording.path), (), judge.verdicts.exercised[None], findings)
+    if not result.exercised:
+        result.not_checked = "the recording holds nothing to judge"
+    if recording.cut_at:
+        result.notes.append(f"Line {recording.cut_at} is cut short; the recording was judged up to there.")
+    if keep_traces and not room:
+        result.notes.append(f"Only the first {_LONGEST_TRACE:,} records are drawn or saved; all were judged.")
+    result.trace, result.header, result.seconds = trace, header, time.monotonic() - began
+    return result
+
+
+def _place(findings: list[Finding], start: int, recent: deque[Record], path: Path) -> int:
+    for finding in findings[start:]:
+        finding.file = str(path)
+        finding.frames = [record for record in recent if record.at <= (finding.at or 0)][-1 - _FRAMES_BEFORE :]
+    return len(findings)

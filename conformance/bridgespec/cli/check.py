@@ -1,0 +1,29 @@
+"""`bridgespec check`."""
+
+import argparse
+from pathlib import Path
+
+from bridgespec.errors import InputError
+from bridgespec.reporting.options import add_report_options
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "paths", nargs="+", type=Path, metavar="PATH", help="a recording, a log, a folder of them, or a call as JSON"
+    )
+    parser.add_argument(
+        "--profile", action="append", default=[], metavar="NAME", help="a profile that the recorded bridge had on"
+    )
+    add_report_options(parser)
+
+
+def execute(args: argparse.Namespace) -> int:
+    from bridgespec.checking import check_paths
+    from bridgespec.profiles import check_names
+    from bridgespec.reporting.publish import Publisher
+
+    if args.command is not None:
+        raise InputError("check starts nothing, so it takes no command after `--`")
+    check_names(args.profile)
+    publisher = Publisher(args)
+    return publisher.publish(check_paths(args.paths, profiles=args.profile, keep_traces=publisher.needs_traces))

@@ -1,0 +1,69 @@
+"""`bridgespec run`."""
+
+import argparse
+import re
+from pathlib import Path
+
+from bridgespec.cli.targets import add_target_options, rerun_command, target_of
+from bridgespec.reporting.options import add_report_options
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [options] [FIXTURE...] [-- COMMAND...]"
+    parser.add_argument(
+        "fixtures",
+        nargs="*",
+        type=Path,
+        metavar="FIXTURE",
+        help="scenarios, recordings or folders (default: all bundled)",
+    )
+    add_target_options(parser)
+    cases = parser.add_argument_group("cases")
+    cases.add_argument(
+        "--only", action="append", default=[], metavar="GLOB", help="cases by id or by rule; may be repeated"
+    )
+    cases.add_argument("--list", action="store_true", help="list the chosen cases, and start nothing")
+    cases.add_argument("--slow", action="store_true", help="also play the cases that wait for over a second")
+    cases.add_argument("--fail-fast", action="store_true", help="stop at the first failure")
+    cases.add_argument("--jobs", type=_count, default=8, metavar="N", help="target processes at once (default: 8)")
+    cases.add_argument("--shard", type=_shard, default=(1, 1), metavar="I/N", help="the I-th of N equal shares")
+    add_report_options(parser)
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1")
+    return int(text)
+
+
+def _shard(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"(\d+)/(\d+)", text)
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise argparse.ArgumentTypeError(f"{text!r} is not I/N with I from 1 to N, such as 2/4")
+    return int(found[1]), int(found[2])
+
+
+def execute(args: argparse.Namespace) -> int:
+    from bridgespec.live.suite import Options
+    from bridgespec.reporting.progress import Progress
+    from bridgespec.reporting.publish import Publisher
+    from bridgespec.running import run_cases, select
+    from bridgespec.text import printable
+
+    target = target_of(args)
+    selection = select(target, args.fixtures, args.only, args.shard)
+    if args.list:
+        for case in selection.cases:
+            print(printable(f"{case.id}  {case.scenario.title}{'  (slow)' if case.scenario.slow else ''}"))
+        return 0
+    publisher = Publisher(args)
+    with Progress(len(selection.cases)) as progress:
+        options = Options(args.timeout, args.jobs, args.fail_fast)
+        outcome = run_cases(target, selection, options, slow=args.slow, on_result=progress.advance)
+    if not (args.target or args.command):
+        outcome.target = "the bundled reference broker"
+    for case, result in zip(selection.cases, outcome.cases, strict=True):
+        if result.findings:
+            only = [] if result.isolation == "only_when_shared" else ["--only", case.id]
+            result.rerun = rerun_command(args, *map(str, args.fixtures), *only, *["--slow"] * case.scenario.slow)
+    return publisher.publish(outcome)

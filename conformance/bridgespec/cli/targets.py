@@ -1,0 +1,46 @@
+"""The options that say which bridge to drive, shared by `run` and `fuzz`."""
+
+import argparse
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from bridgespec.errors import InputError
+
+if TYPE_CHECKING:
+    from bridgespec.live.target import Target
+
+
+def add_target_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group(
+        "target",
+        "After `--` comes the bridge's command, in which {engine} is the engine to launch, {home} a scratch folder and "
+        "{permits} the permit file. With no target, the bundled reference broker is used.",
+    )
+    group.add_argument("--target", type=Path, metavar="FILE", help="a target file; `original` is the original bridge's")
+    group.add_argument("--profile", action="append", default=[], metavar="NAME", help="also check this profile")
+    group.add_argument(
+        "--timeout", type=seconds, default=5.0, metavar="S", help="how long the bridge may owe a frame (default: 5)"
+    )
+
+
+def seconds(text: str) -> float:
+    if not 0 < float(text) <= 3600:
+        raise argparse.ArgumentTypeError(f"{text} is not between 0 and 3600 seconds")
+    return float(text)
+
+
+def target_of(args: argparse.Namespace) -> "Target":
+    from bridgespec.live.target import choose_target
+
+    if args.command == []:
+        raise InputError("the target's command is missing after `--`")
+    return choose_target(args.target, args.command, args.profile)
+
+
+def rerun_command(args: argparse.Namespace, *words: str) -> str:
+    """`bridgespec run` with these words, against the same target."""
+    options = ["--target", str(args.target)] if args.target else []
+    options += [word for name in args.profile for word in ("--profile", name)]
+    options += ["--timeout", f"{args.timeout:g}"] if args.timeout != 5 else []
+    return shlex.join(["bridgespec", "run", *words, *options, *(["--", *args.command] if args.command else [])])

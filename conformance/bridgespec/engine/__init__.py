@@ -1,0 +1,1 @@
+"""The simulated engine: a stateful model of `codex app-server`, without I/O."""

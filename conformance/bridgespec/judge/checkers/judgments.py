@@ -1,0 +1,99 @@
+"""The results of protected calls, and of an old parent's one-shot calls."""
+
+from bridgespec.judge.checker import Checker
+from bridgespec.judge.checkers import codes
+from bridgespec.judge.model import Call, Child
+from bridgespec.judge.strings import strings_in
+from bridgespec_spec import problems, protected_fields, protected_roles
+
+#: Shorter request values, such as a task named "check", turn up in honest prose.
+_SHORTEST_ECHO = 10
+
+
+class Judgments(Checker):
+    def answered(self, call: Call) -> None:
+        if call.kind == "judge" and not call.success:
+            self._refused(call)
+        elif call.success and not call.repeats and not call.faults:
+            if call.kind == "judge":
+                self._judged(call)
+            elif call.child and call.child.kind == "one_shot" and self._follows(call, "core/one_shot", "CALL-5"):
+                self._compare_with_turn(call, call.child, "STATE-3")
+
+    def _refused(self, call: Call) -> None:
+        payload, fields = call.payload, protected_fields()
+        if call.code in codes.PROTECTED:
+            self._follows(call, "core/error", "PROT-3")
+            listed = payload.get("required_fields")
+            complete = isinstance(listed, list) and sorted(map(str, listed)) == sorted(fields)
+            self.expect("PROT-3", complete, "required_fields {0}", "{1}", fields, listed)
+            created = payload.get("child_created")
+            self.expect("PROT-3", created is False, "child_created false", "{0}", created)
+            said = strings_in(payload)
+            echo = next((value for value in _private_values(call) if any(value in text for text in said)), None)
+            self.expect("PROT-3", echo is None, "nothing of the request in the refusal", "{0}", echo)
+        unfilled = [name for name in fields if not str(call.arguments.get(name) or "").strip()]
+        if unfilled and call.parent and call.parent.managed and not call.repeats:
+            texts = "required_fields, since {0} is missing, null or blank", "{1}"
+            self.expect("PROT-12", "required_fields" in payload, *texts, unfilled[0], payload)
+        if call.turn and call.turn.status not in (None, "completed"):
+            self.saw("PROT-7")
+
+    def _judged(self, call: Call) -> None:
+        judge, payload = call.child, call.payload
+        if judge is None or judge.origin is not call:
+            self.fail("PROT-6", "a fresh thread for the judgment", "a result without one: {0}", payload)
+            return
+        if not self.expect("PROT-7", "state" not in payload or payload.get("final_text"), "a verdict", "{0}", payload):
+            return
+        role = protected_roles()[call.arguments["agent_type"]]
+        tier, flag = payload.get("judgment_tier"), payload.get("qualification_requires_host_verification")
+        marked = self.expect("PROT-11", tier == role.tier, "judgment_tier {0}", "{1}", role.tier, tier)
+        marked &= self.expect("PROT-11", flag is True, "qualification_requires_host_verification true", "{0}", flag)
+        if self._compare_with_turn(call, judge, "PROT-7") and marked:
+            self._follows(call, "core/judgment", "CALL-5")
+        if role.tier == "routine":
+            self.saw("PROT-10")
+        if judge.misread and judge.misread[0] in ("model", "provider", "effort"):
+            texts = "a refusal, since the {0} read back as {2}, not {1}", "the judgment succeeded"
+            self.fail(misread_rule(judge.misread[0]), *texts, *judge.misread)
+
+    def _compare_with_turn(self, call: Call, child: Child, rule: str) -> bool:
+        turn, payload = child.turn, call.payload
+        status = turn and (turn.status or "running")
+        if not self.expect(rule, status == "completed", "success only for a completed turn", "it is {0}", status):
+            return False
+        message_id, answer = turn.final if turn and turn.final else (None, None)
+        wanted = {name: call.arguments[name] for name in ("agent_type", "model", "reasoning_effort", "task_name")}
+        wanted |= {
+            "thread_id": child.id,
+            "turn_id": turn and turn.id,
+            "final_text": answer,
+            "final_message_id": message_id,
+        }
+        wanted["session_id"] = child.settings.session_id or child.id
+        wrong = next((name for name, value in wanted.items() if payload.get(name) != value), None)
+        return self.expect(
+            rule, not wrong, "{0}: {1}", "{0}: {2}", wrong, wanted.get(wrong or ""), payload.get(wrong or "")
+        )
+
+    def _follows(self, call: Call, schema: str, rule: str) -> bool:
+        wrong = problems(schema, call.payload)
+        return self.expect(rule, not wrong, "a result that follows {0}", "{1}", schema, wrong and wrong[0].message)
+
+
+def misread_rule(setting: str) -> str:
+    return "PROT-9" if setting == "effort" else "PROT-8"
+
+
+def _private_values(call: Call) -> list[str]:
+    """What the caller made up, as opposed to the names that any help text may use."""
+    public = {*protected_fields(), "thread_id", "reply_to", "wait_ms", "fork_turns"}
+    for name, role in protected_roles().items():
+        public |= {name, role.model}
+    made_up = [*strings_in(call.arguments), *call.arguments]
+    return [
+        value[:200]
+        for value in made_up
+        if len(value.strip()) >= _SHORTEST_ECHO and not any(value in name for name in public)
+    ]

@@ -1,0 +1,110 @@
+"""When each call's answer is due, and that a wait lasts as long as it should."""
+
+from collections.abc import Iterator
+
+from bridgespec.judge.calls import wait_ms
+from bridgespec.judge.checker import Checker
+from bridgespec.judge.checkers.admission import certain_cause
+from bridgespec.judge.ledger import Ledger
+from bridgespec.judge.model import NEVER, Approval, Call, Child, Command, Debt, Message, Parent, Thread
+from bridgespec.trace import Json
+
+STOP_BOUND_MS = 30_000
+#: Below this, timers are too coarse to tell an early return from a punctual one.
+_SHORTEST_TIMED_MS = 200
+
+
+class Waits(Checker):
+    def __init__(self, ledger: Ledger) -> None:
+        super().__init__(ledger)
+        #: For each child: the last thing that a bridge might take for a change, and the last that it must.
+        self._stirred_at: dict[Thread, int] = {}
+        self._changed_at: dict[Thread, int] = {}
+
+    def forget(self, thread: Thread) -> None:
+        self._stirred_at.pop(thread, None)
+        self._changed_at.pop(thread, None)
+
+    def called(self, call: Call) -> None:
+        if call.child and call.kind not in ("status", "wait"):
+            self._stirred_at[call.child] = call.at
+
+    def approval_asked(self, approval: Approval) -> None:
+        self._stirred_at[approval.child] = approval.at
+
+    def concluded(self, command: Command) -> None:
+        if command.parent and command.kind != "start_thread":
+            for child in {call.child for call in command.parent.calls if call.child and call is not command.call}:
+                self._stirred_at[child] = self.ledger.at
+
+    def event_sent(self, command: Command, child: Child, event: Json) -> None:
+        self._stirred_at[child] = command.at
+        message = next((m for m in child.messages if m.shown_at == command.at), None)
+        if message:
+            self._changed_at[child] = message.at
+
+    def answered(self, call: Call) -> None:
+        child = call.child
+        if not call.success or child is None or call.kind not in ("create", "send", "wait") or not call.well_formed:
+            return
+        asked, took = wait_ms(call), call.answered_ms - call.t_ms
+        if asked < _SHORTEST_TIMED_MS:
+            return
+        after = call.arguments.get("after_version")
+        undisturbed = call.payload.get("state") == "running" and self._stirred_at.get(child, 0) <= call.at
+        if not undisturbed or (after is not None and call.payload.get("version") != after):
+            self.saw("STATE-5")
+            return
+        if call.kind == "wait" and child.version < 0:
+            # Loading the child was a change.
+            return
+        rule = "STATE-11" if call.kind == "wait" and after is None else "STATE-5"
+        texts = "a wait of {0} ms, since nothing changed", "it returned after {1} ms"
+        if self.expect(rule, took > asked / 2, *texts, asked, round(took)):
+            self.saw("STATE-4")
+
+    def owed(self, parent: Parent) -> Iterator[Debt]:
+        # A bridge may handle nothing else of the family while it waits for a stop to be confirmed.
+        stopping = [
+            c.t_ms + STOP_BOUND_MS for c in parent.calls if c.kind == "stop" and c.child and c.child.active_turn
+        ]
+        for call in parent.calls:
+            if call.kind != "profile" and (due := self._due(call, parent)):
+                rule, when, due_ms = due
+                yield Debt(rule, f"the answer to {call.tool}{when}", call, call.at, max([due_ms, *stopping]))
+
+    def _due(self, call: Call, parent: Parent) -> tuple[str, str, float] | None:
+        child, now = call.child, call.t_ms
+        if call.acted_at == NEVER and (cause := certain_cause(self.ledger, call)) and cause.rule != "CALL-11":
+            replaying = call.repeats and call.repeats.pending and call.kind != "question"
+            return None if replaying else (cause.rule, f", refused with {cause.codes[0]}: {cause.why}", now)
+        if isinstance(call, Message):
+            waiting = call.kind == "question" or parent.compacting or held_back(call)
+            return None if waiting else ("EVENT-13" if child and child.troubled else "CALL-2", "", now)
+        if child is None or call.kind in ("list", "status", "invalid"):
+            return "CALL-2", "", now
+        turn = call.turn or child.turn
+        if child.kind != "background":
+            running = turn and turn.active and call.command and call.command.outcome == "accepted"
+            return None if running else ("PROT-7", ", now that the turn has ended", now)
+        if call.kind == "stop":
+            return "LIFE-1", "", now
+        if call.kind != "wait" and (call.acted_at == NEVER or (call.command and call.command.outcome != "accepted")):
+            return "CALL-2", "", now
+        if turn and not turn.active and not turn.died:
+            return "STATE-5", ", now that the turn has ended", now
+        if any(question.pending and question.turn is turn for question in child.questions()):
+            return "STATE-5", ", now that a question is open", now
+        after = call.arguments.get("after_version")
+        if isinstance(after, int) and (
+            after < child.version or (after == child.version and self._changed_at.get(child, 0) > child.version_at)
+        ):
+            return "STATE-5", f", now that the version has passed {after}", now
+        began = call.command.t_ms if call.command else now
+        return "STATE-4", f", since its {wait_ms(call)} ms are up", began + wait_ms(call)
+
+
+def held_back(message: Message) -> bool:
+    """A bridge may hold a child's events until the call that creates it has told the parent its id."""
+    origin = message.child and message.child.origin
+    return bool(origin and origin.pending and not (message.child and message.child.from_earlier_process))

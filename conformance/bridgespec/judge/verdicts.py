@@ -1,0 +1,41 @@
+"""Where checkers put what they find."""
+
+from collections import Counter, defaultdict
+from typing import Any
+
+from bridgespec.results import Finding
+from bridgespec.text import brief
+from bridgespec.trace import Record
+
+#: One defect can show thousands of times in a long recording; the first few tell all.
+MOST_FINDINGS_PER_RULE = 20
+
+
+class Verdicts:
+    """Findings and exercised rules, kept apart by the scope of the record being read."""
+
+    def __init__(self) -> None:
+        self.record = Record(0)
+        self.findings: defaultdict[Any, list[Finding]] = defaultdict(list)
+        self.exercised: defaultdict[Any, set[str]] = defaultdict(set)
+        self._counts: Counter[tuple[Any, str]] = Counter()
+
+    def saw(self, *rules: str) -> None:
+        self.exercised[self.record.scope].update(rules)
+
+    def expect(self, rule: str, holds: object, expected: str, actual: str, *values: object) -> bool:
+        """Put a rule to the test. `{0}`, `{1}`... in the two texts stand for `values`, shown as JSON."""
+        self.exercised[self.record.scope].add(rule)
+        if not holds:
+            self.fail(rule, expected, actual, *values)
+        return bool(holds)
+
+    def fail(self, rule: str, expected: str, actual: str, *values: object) -> None:
+        shown = [brief(value) for value in values]
+        self.add(self.record.scope, Finding(rule, expected.format(*shown), actual.format(*shown), self.record.at))
+
+    def add(self, scope: Any, finding: Finding) -> None:
+        self.exercised[scope].add(finding.rule)
+        self._counts[scope, finding.rule] += 1
+        if self._counts[scope, finding.rule] <= MOST_FINDINGS_PER_RULE:
+            self.findings[scope].append(finding)

@@ -1,0 +1,58 @@
+"""What a target keeps on disk: searched for message text, and damaged on purpose."""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from bridgespec.live.target import Scratch
+
+#: A stretch that reads the same however a file quotes or escapes it, and is too long to be there by chance.
+_PLAIN_STRETCH = re.compile(r"[A-Za-z0-9-]+(?: [A-Za-z0-9-]+){2,6}")
+_SHORTEST_SECRET = 16
+_LARGEST_FILE = 256 * 2**20
+_DAMAGE = b'\xff"\x00{'
+
+
+def secret_in(text: str) -> str | None:
+    """The part of a message to look for on disk."""
+    stretch = max(_PLAIN_STRETCH.findall(text[:400]), key=len, default="")
+    return stretch if len(stretch) >= _SHORTEST_SECRET else None
+
+
+class DiskWatch:
+    def __init__(self, scratch: Scratch) -> None:
+        self._scratch = scratch
+        self._searched: dict[Path, tuple[int, int, int]] = {}
+
+    def _files(self) -> Iterator[Path]:
+        for top in (self._scratch.home, self._scratch.temp, self._scratch.workspaces):
+            for folder, _, names in os.walk(top):
+                yield from (path for name in names if (path := Path(folder, name)).is_file() and not path.is_symlink())
+
+    def find(self, secrets: set[str]) -> dict[str, str]:
+        """The secrets that are on disk, each with the file that holds it. Unchanged files are not read again."""
+        found: dict[str, str] = {}
+        for path in self._files() if secrets else ():
+            with contextlib.suppress(OSError):
+                status = path.stat()
+                stamp = status.st_size, status.st_mtime_ns, len(secrets)
+                if status.st_size > _LARGEST_FILE or self._searched.get(path) == stamp:
+                    continue
+                self._searched[path] = stamp
+                # Without its NULs, UTF-16 reads like UTF-8, and a database shrinks to its contents.
+                content = path.read_bytes().replace(b"\0", b"")
+                name = path.relative_to(self._scratch.root).as_posix()
+                found |= {secret: name for secret in secrets if secret.encode() in content}
+        return found
+
+    def damage(self, thread_id: str) -> bool:
+        """Overwrite the end of this id wherever the home holds it. False if it is nowhere to be seen."""
+        whole, damaged = thread_id.encode(), False
+        for path in self._files():
+            content = path.read_bytes()
+            if whole in content:
+                path.write_bytes(content.replace(whole, whole[: -len(_DAMAGE)] + _DAMAGE))
+                damaged = True
+        return damaged

@@ -1,0 +1,306 @@
+"""Runs many cases: shares target processes among them, and confirms alone what fails in company."""
+
+import asyncio
+import contextlib
+from collections import Counter, deque
+from collections.abc import AsyncIterator, Callable, Sequence
+from dataclasses import dataclass
+
+from bridgespec.errors import NoVerdictError
+from bridgespec.live.player import Player
+from bridgespec.live.session import Scope, Session
+from bridgespec.live.target import Target
+from bridgespec.results import CaseResult
+from bridgespec.scenarios.case import Case
+from bridgespec.scenarios.format import Ability
+from bridgespec_spec import rules
+
+#: Enough cases in flight to keep both the runner and the target busy.
+_IN_FLIGHT = 48
+#: When nothing has moved for this long, those in flight are waiting, and more are let in so that the waits overlap.
+_LULL = 0.1
+#: A rule that has failed alone this often is no accident of sharing; its further failures are taken as they are.
+_CONFIRMATIONS = 2
+#: Each silence costs two deadlines.
+_MOST_SILENCES = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    timeout: float = 5.0
+    jobs: int = 8
+    fail_fast: bool = False
+
+
+class _StopRunError(Exception):
+    pass
+
+
+class Suite:
+    def __init__(
+        self, target: Target, options: Options, on_result: Callable[[CaseResult], None] = lambda result: None
+    ) -> None:
+        self._target, self._options, self._on_result = target, options, on_result
+        self._processes = asyncio.Semaphore(options.jobs)
+        self._players: dict[str, Player] = {}
+        self._confirmations: Counter[str] = Counter()
+        self._silences = 0
+        #: Final results. Together with the players still at work, they are all that an interrupted run keeps.
+        self._results: dict[str, CaseResult] = {}
+        self._reported: set[str] = set()
+        self.no_verdict: str | None = None
+        self.advice: str | None = None
+        self.stopped: str | None = None
+
+    def results(self, cases: Sequence[Case]) -> list[CaseResult]:
+        why = self.stopped or "the run ended before it"
+        results = {name: player.result() for name, player in self._players.items()} | self._results
+        return [results.get(case.id) or unplayed(case, why) for case in cases]
+
+    async def run(self, cases: Sequence[Case]) -> None:
+        try:
+            blocked_by = await self._run_basics([case for case in cases if case.scenario.provides])
+            rest = [case for case in cases if not case.scenario.provides and not self._block(case, blocked_by)]
+            await self._run_groups(rest)
+        except* NoVerdictError as errors:
+            self.no_verdict = str(_first(errors))
+            self.stopped = "the target did not stay up"
+        except* _StopRunError:
+            self.stopped = "--fail-fast ended the run"
+
+    async def _run_basics(self, basics: list[Case]) -> dict[Ability, str]:
+        """Returns, for each ability that the target lacks, the rule that it broke."""
+        blocked_by: dict[Ability, str] = {}
+        if not basics:
+            return blocked_by
+        async with self._session(basics[0]) as session:
+            players = await self._play_together(session, deque(basics))
+            await session.finish()
+        if session.silent:
+            raise NoVerdictError(f"the target {session.gone}\n{session.link.stderr}".rstrip())
+        self._adopt_strays(session, players)
+        for case in basics:
+            if self._block(case, blocked_by):
+                continue
+            player = self._players.get(case.id)
+            player = await self._play_alone(case) if player is None or player.cut_off else player
+            if player.forbidden and case.scenario.provides == "child":
+                raise NoVerdictError(player.forbidden)
+            result = player.result()
+            if player.stuck and (broken := _broken(result)) and case.scenario.provides:
+                blocked_by[case.scenario.provides] = broken[0]
+                self.advice = self.advice or case.scenario.advice
+            self._settle(result)
+        return blocked_by
+
+    def _block(self, case: Case, blocked_by: dict[Ability, str]) -> bool:
+        rule = next((rule for ability, rule in blocked_by.items() if ability in case.needs), None)
+        # Every case begins by opening a parent, which would fail the same way.
+        rule = rule or blocked_by.get("tools")
+        if rule:
+            self._settle(unplayed(case, f"blocked by {rule}"))
+        return rule is not None
+
+    async def _run_groups(self, cases: list[Case]) -> None:
+        groups: dict[object, list[Case]] = {}
+        for case in sorted(cases, key=lambda case: -case.waits_ms):
+            key = case.id if case.alone else (case.profile, case.scenario.variant, case.restarts)
+            groups.setdefault(key, []).append(case)
+        ordered = sorted(groups.values(), key=lambda group: (-len(group), -group[0].waits_ms))
+        async with asyncio.TaskGroup() as tasks:
+            others = [self._run_group(group, []) for group in ordered[1:]]
+            watched: list[asyncio.Task[None]] = []
+            if ordered:
+                tasks.create_task(self._run_group(ordered[0], watched))
+            started = [tasks.create_task(other) for other in others]
+            # The main process stays up, and watched, until the others have finished; unless it holds the only place.
+            watched += started if self._options.jobs > 1 else []
+
+    async def _run_group(self, group: list[Case], watch_until: list[asyncio.Task[None]]) -> None:
+        if len(group) == 1:
+            self._settle((await self._play_alone(group[0])).result())
+            return
+        waiting = deque(group)
+        while waiting:
+            async with self._session(group[0]) as session:
+                players = await self._play_together(session, waiting)
+                if watch_until and not session.gone and not any(self._stops_run(player) for player in players):
+                    await asyncio.wait(watch_until)
+                await session.finish()
+            self._adopt_strays(session, players)
+            self._count_silence(session)
+            await self._confirm(session, players)
+
+    def _count_silence(self, session: Session) -> None:
+        self._silences += session.silent
+        if self._silences > _MOST_SILENCES:
+            raise NoVerdictError(f"the target {session.gone}, time after time")
+
+    @contextlib.asynccontextmanager
+    async def _session(self, case: Case, sole: Scope | None = None) -> AsyncIterator[Session]:
+        target = self._target
+        # A profile that has a command of its own is switched off in the others.
+        profiles = [name for name in target.profiles if name == case.profile or name not in target.variants]
+        async with self._processes:
+            session = Session(
+                target.variant(case.scenario.variant or case.profile), profiles, self._options.timeout, sole
+            )
+            try:
+                await session.start()
+                yield session
+            finally:
+                await session.close()
+
+    async def _play_together(self, session: Session, waiting: deque[Case]) -> list[Player]:
+        """Plays cases from `waiting` until none is left, the target goes, or one fails under --fail-fast."""
+        players: list[Player] = []
+        rendezvous = _Rendezvous(session)
+        # Cases that restart the target must all be in flight, to restart it together.
+        room = len(waiting) if waiting[0].restarts else _IN_FLIGHT
+        running: dict[asyncio.Task[None], Player] = {}
+        ended: asyncio.Queue[asyncio.Task[None]] = asyncio.Queue()
+        stopping = False
+        try:
+            while running or (waiting and not session.gone and not stopping):
+                while waiting and len(running) < room and not session.gone and not stopping:
+                    case = waiting.popleft()
+                    player = self._players[case.id] = Player(case, session, Scope(), rendezvous.restart)
+                    players.append(player)
+                    task = asyncio.create_task(rendezvous.attend(player))
+                    task.add_done_callback(ended.put_nowait)
+                    running[task] = player
+                try:
+                    task = await asyncio.wait_for(ended.get(), _LULL)
+                except TimeoutError:
+                    room += _IN_FLIGHT if session.now_ms() - session.progress_ms > _LULL * 1000 else 0
+                    continue
+                task.result()
+                player = running.pop(task)
+                stopping |= self._stops_run(player)
+                self._report(player.result())
+        finally:
+            for task in running:
+                task.cancel()
+        return players
+
+    def _stops_run(self, player: Player) -> bool:
+        return self._options.fail_fast and player.has_failed()
+
+    def _adopt_strays(self, session: Session, players: list[Player]) -> None:
+        """A fault in a frame that belongs to no case, such as a banner, goes to the case that was nearest to it."""
+        findings = session.judge.verdicts.findings
+        for finding in findings.pop(session.commons, ()):
+            at = finding.at or 0
+            nearest = min(players, key=lambda p: min((abs(r.at - at) for r in p.scope.records), default=at))
+            records = nearest.scope.records
+            records += [record for record in session.commons.records if record.at == at and record not in records]
+            records.sort(key=lambda record: record.at)
+            findings[nearest.scope].append(finding)
+
+    async def _confirm(self, session: Session, players: list[Player]) -> None:
+        cut_off = [player for player in players if player.cut_off]
+        if session.gone and not cut_off:
+            cut_off = players[-1:]
+        doubtful = []
+        for player in players:
+            result = player.result()
+            unconfirmed = [rule for rule in _broken(result) if self._confirmations[rule] < _CONFIRMATIONS]
+            self._confirmations.update(unconfirmed)
+            if unconfirmed or player in cut_off:
+                doubtful.append(player)
+            else:
+                self._results[result.id] = result
+        async with asyncio.TaskGroup() as tasks:
+            retries = [tasks.create_task(self._retry(player)) for player in doubtful]
+        if cut_off and not any(retry.result().cut_off for retry in retries):
+            # It stays up under each case alone, yet not under all of them.
+            if session.silent:
+                raise NoVerdictError(f"the target {session.gone}, and no one case makes it do so")
+            cut_off[0].blame_departure()
+            self._keep_shared(cut_off[0].result())
+
+    async def _retry(self, shared: Player) -> Player:
+        in_company = shared.result()
+        alone = await self._play_alone(shared.case)
+        result = alone.result()
+        if _broken(result):
+            result.isolation = "confirmed_alone"
+            result.findings += [f for f in in_company.findings if f.rule not in {g.rule for g in result.findings}]
+        elif _broken(in_company):
+            self._keep_shared(in_company)
+            return alone
+        self._settle(result)
+        return alone
+
+    def _keep_shared(self, result: CaseResult) -> None:
+        result.isolation = "only_when_shared"
+        self._settle(result)
+
+    async def _play_alone(self, case: Case) -> Player:
+        scope = Scope()
+        async with self._session(case, scope) as session:
+            player = Player(case, session, scope)
+            self._players.setdefault(case.id, player)
+            await player.play()
+            if not session.gone and not session.expects_exit:
+                await session.probe()
+            if session.gone and not player.stuck:
+                player.cut_off = True
+                player.blame_departure()
+            await session.finish()
+        return player
+
+    def _report(self, result: CaseResult) -> None:
+        if result.id not in self._reported:
+            self._reported.add(result.id)
+            self._on_result(result)
+
+    def _settle(self, result: CaseResult) -> None:
+        self._results[result.id] = result
+        self._report(result)
+        if self._options.fail_fast and _broken(result):
+            raise _StopRunError
+
+
+class _Rendezvous:
+    """Cases that share a target wait for each other at each restart, so that one restart serves them all."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._playing = 0
+        self._waiting: list[asyncio.Future[bool]] = []
+
+    async def attend(self, player: Player) -> None:
+        self._playing += 1
+        try:
+            await player.play()
+        finally:
+            self._playing -= 1
+            self._choose_leader()
+
+    def _choose_leader(self) -> None:
+        if self._waiting and len(self._waiting) == self._playing and not self._waiting[0].done():
+            self._waiting[0].set_result(True)
+
+    async def restart(self, kill: bool) -> None:
+        turn = asyncio.get_running_loop().create_future()
+        self._waiting.append(turn)
+        self._choose_leader()
+        if await turn:
+            followers, self._waiting = self._waiting[1:], []
+            if not self._session.gone:
+                await self._session.restart(kill=kill)
+            for follower in followers:
+                follower.set_result(False)
+
+
+def unplayed(case: Case, why: str) -> CaseResult:
+    return CaseResult(case.id, case.scenario.title, case.scenario.rules, not_checked=why)
+
+
+def _broken(result: CaseResult) -> list[str]:
+    return list(dict.fromkeys(finding.rule for finding in result.findings if rules()[finding.rule].level == "MUST"))
+
+
+def _first(errors: BaseException) -> BaseException:
+    return _first(errors.exceptions[0]) if isinstance(errors, BaseExceptionGroup) else errors

@@ -1,0 +1,29 @@
+"""The runner's side of each optional profile: a module or package of its name, with `CHECKERS`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from importlib import import_module
+from pkgutil import iter_modules
+from typing import TYPE_CHECKING
+
+from bridgespec.errors import InputError
+
+if TYPE_CHECKING:
+    from bridgespec.judge.checker import ProfileChecker
+    from bridgespec.judge.ledger import Ledger
+
+
+def optional_profiles() -> list[str]:
+    return [module.name for module in iter_modules(__path__)]
+
+
+def check_names(profiles: Iterable[str]) -> None:
+    known = ["core", *optional_profiles()]
+    if unknown := set(profiles) - set(known):
+        raise InputError(f"there is no profile {min(unknown)!r}; choose from {', '.join(known)}")
+
+
+def checkers_of(profiles: Iterable[str]) -> list[Callable[[Ledger], ProfileChecker]]:
+    known = optional_profiles()
+    return [make for name in profiles if name in known for make in import_module(f"{__name__}.{name}").CHECKERS]

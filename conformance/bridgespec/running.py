@@ -1,0 +1,118 @@
+"""A whole run: choose the cases, play them, and give the outcome."""
+
+import asyncio
+import contextlib
+import gc
+import signal
+import threading
+import time
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from bridgespec.errors import InputError
+from bridgespec.live.suite import Options, Suite, unplayed
+from bridgespec.live.target import Target
+from bridgespec.profiles import check_names
+from bridgespec.results import CaseResult, Outcome
+from bridgespec.scenarios.case import Case
+from bridgespec.scenarios.loading import bundled_cases, cases_in
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    cases: list[Case]
+    profiles: list[str]
+    #: The id of every case that the fixtures hold, chosen or not.
+    catalogue: list[str]
+
+
+def select(
+    target: Target, fixtures: Sequence[Path] = (), only: Sequence[str] = (), shard: tuple[int, int] = (1, 1)
+) -> Selection:
+    check_names(target.profiles)
+    profiles = list(dict.fromkeys(["core", *target.profiles]))
+    everything = cases_in(fixtures) if fixtures else bundled_cases()
+    cases = [case for case in everything if fixtures or case.profile in profiles]
+    for pattern in only:
+        if not any(_matches(case, pattern) for case in cases):
+            raise InputError(
+                f"--only {pattern!r} matches no case id or rule of the profiles {', '.join(profiles)}; see --list"
+            )
+    cases = [case for case in cases if not only or any(_matches(case, pattern) for pattern in only)]
+    index, count = shard
+    return Selection(cases[index - 1 :: count], profiles, [case.id for case in everything])
+
+
+def _matches(case: Case, pattern: str) -> bool:
+    if case.id == pattern or fnmatchcase(case.id, pattern) or fnmatchcase(case.id, f"{pattern}/*"):
+        return True
+    return any(fnmatchcase(rule, pattern) for rule in case.scenario.rules)
+
+
+def run_cases(
+    target: Target,
+    selection: Selection,
+    options: Options,
+    *,
+    slow: bool = False,
+    on_result: Callable[[CaseResult], None] = lambda result: None,
+) -> Outcome:
+    began = time.monotonic()
+    skipped = {case.id: unplayed(case, why) for case in selection.cases if (why := _why_skipped(case, target, slow))}
+    for result in skipped.values():
+        on_result(result)
+    playable = [case for case in selection.cases if case.id not in skipped]
+    suite = Suite(target, options, on_result)
+    try:
+        with _undisturbed():
+            asyncio.run(suite.run(playable))
+    except KeyboardInterrupt:
+        suite.no_verdict = suite.stopped = "the run was interrupted"
+    except Exception as error:
+        if wrong_input := _input_error(error):
+            raise wrong_input from None
+        suite.no_verdict, suite.stopped = f"the runner itself failed\n{traceback.format_exc()}", "the runner failed"
+    results = {result.id: result for result in suite.results(playable)} | skipped
+    return Outcome(
+        "run",
+        str(target),
+        selection.profiles,
+        [results[case.id] for case in selection.cases],
+        selection.catalogue,
+        suite.no_verdict,
+        suite.advice,
+        time.monotonic() - began,
+    )
+
+
+def _why_skipped(case: Case, target: Target, slow: bool) -> str | None:
+    variant = case.scenario.variant
+    if case.profile not in ("core", *target.profiles):
+        return f"needs --profile {case.profile}"
+    if variant and variant not in target.variants:
+        return f"needs a target file with [variants.{variant}]"
+    return "needs --slow" if case.scenario.slow and not slow else None
+
+
+def _input_error(error: BaseException) -> InputError | None:
+    if isinstance(error, BaseExceptionGroup):
+        return next(filter(None, map(_input_error, error.exceptions)), None)
+    return error if isinstance(error, InputError) else None
+
+
+@contextlib.contextmanager
+def _undisturbed() -> Iterator[None]:
+    """A cancelled CI job ends the run as Ctrl-C does, and the collector leaves the growing trace alone."""
+    main = threading.current_thread() is threading.main_thread()
+    before = signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT)) if main else None
+    thresholds = gc.get_threshold()
+    gc.set_threshold(200_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+        if main:
+            signal.signal(signal.SIGTERM, before)

@@ -1,0 +1,1 @@
+"""Scenarios: their format, their files, and recordings turned into them."""
