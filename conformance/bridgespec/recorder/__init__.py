@@ -1,0 +1,1 @@
+"""`bridgespec record`: stand in for a bridge, and write down both of its pipes."""

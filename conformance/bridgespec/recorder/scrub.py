@@ -1,0 +1,162 @@
+"""Scrubbing a record: what the allow-lists name stays, and every other string becomes a placeholder."""
+
+import json
+import re
+from contextlib import suppress
+from typing import Any
+
+from msgspec.structs import replace
+
+from bridgespec.recorder import allowed
+from bridgespec.recorder.texts import WRAPPER_TAG, Texts, as_overlong
+from bridgespec.trace import Json, Record, dump_json, parse_json
+
+#: A tool result is one JSON object, and an event is one between the lines of its wrapper.
+_PAYLOAD = re.compile(r"(\s*|<aicli_background_event>[^{]*(?:\n|>))(\{.*\})([^}]*)", re.DOTALL)
+_QUOTABLE = allowed.FREE_TEXT - {"delta"}
+#: A shorter delta is a word or less. Equal placeholders for equal words would be a cipher that frequency breaks.
+_WORD_LENGTH = 16
+#: Far below the recursion limit, and far above any frame of the protocol.
+_MAX_DEPTH = 64
+
+
+class Scrubber:
+    """Takes the records of one recording, in order."""
+
+    def __init__(self, texts: Texts, *, keep_texts: bool = False) -> None:
+        self._texts = texts
+        self._keep_texts = keep_texts
+        self._from_bridge = False
+        self._method: Any = None
+
+    def scrub(self, record: Record) -> Record:
+        self._from_bridge = record.source == "bridge"
+        if record.raw is not None:
+            return replace(record, raw=self._text("", record.raw, protocol=False))
+        if record.frame is None:
+            return record
+        self._method = record.frame.get("method")
+        return replace(record, frame=self._object(record.frame, protocol=True, depth=0))
+
+    def _object(self, members: Json, *, protocol: bool, depth: int) -> Json:
+        """`protocol` says whether the object is the protocol's own, so that its fields mean what their names say."""
+        if protocol and str(members.get("type")) in allowed.MESSAGE_ITEMS:
+            self._keep_messages(members)
+        scrubbed = {}
+        for key, value in members.items():
+            known = key in allowed.KEYS or allowed.THREAD_ID.fullmatch(key)
+            if key == "delta" and isinstance(value, str):
+                new = self._delta(value, str(members.get("itemId")))
+            elif key == "arguments" and protocol and _is_tool(members.get("tool")):
+                new = self._arguments(value, depth)
+            else:
+                inside = protocol and _belongs_to_protocol(key, value, members, depth)
+                new = self._value(key, value, protocol=inside, depth=depth + 1)
+            scrubbed[key if known else self._name(key)] = new
+        return scrubbed
+
+    def _keep_messages(self, members: Json) -> None:
+        if self._keep_texts and not self._from_bridge:
+            for key in allowed.MESSAGES:
+                if isinstance(text := members.get(key), str):
+                    self._texts.received(text, keep=True)
+
+    def _arguments(self, arguments: Any, depth: int) -> Any:
+        if isinstance(arguments, dict):
+            self._keep_messages(arguments)
+        scrubbed = self._value("arguments", arguments, protocol=True, depth=depth + 1)
+        if isinstance(arguments, dict) and isinstance(scrubbed, dict):
+            # A refusal must echo nothing of the request, so an echo has to outlast scrubbing.
+            for (key, value), (new_key, new) in zip(arguments.items(), scrubbed.items(), strict=False):
+                if key != new_key:
+                    self._texts.may_be_quoted(key, new_key)
+                if isinstance(value, str):
+                    self._texts.may_be_quoted(value, new)
+        return scrubbed
+
+    def _value(self, key: str, value: Any, *, protocol: bool, depth: int) -> Any:
+        if isinstance(value, str):
+            scrubbed = self._string(key, value, protocol=protocol)
+            return as_overlong(scrubbed, value, allowed.LIMITS.get(key) or allowed.LIMITS["message"])
+        if value is None or isinstance(value, bool):
+            return value
+        if isinstance(value, int | float):
+            return value if protocol else int(self._texts.label(repr(value).removesuffix(".0")), 16)
+        if depth > _MAX_DEPTH:
+            return self._texts.placeholder(dump_json(value).decode())
+        if isinstance(value, list):
+            return [self._value(key, item, protocol=protocol, depth=depth + 1) for item in value]
+        return self._object(value, protocol=protocol, depth=depth)
+
+    def _string(self, key: str, text: str, *, protocol: bool) -> str:
+        if not text.strip() or (key not in allowed.FREE_TEXT and allowed.THREAD_ID.fullmatch(text)):
+            return text
+        if not protocol:
+            return self._text(key, text, protocol=False)
+        if key in allowed.NAMES and allowed.NAME.fullmatch(text):
+            return text
+        if key not in allowed.FREE_TEXT and text in allowed.WORDS:
+            return text
+        if key in allowed.PATHS:
+            return self._texts.path(text)
+        if key in ("name", "tool", "namespace"):
+            return text if _is_tool(text) else self._name(text)
+        if key == "message" and allowed.ENGINE_REFUSAL.fullmatch(text):
+            return text
+        if key == "error":
+            code, colon, reason = text.partition(": ")
+            if allowed.ERROR_CODE.fullmatch(code):
+                return code + colon + self._text(key, reason, protocol=False)
+        return self._text(key, text, protocol=True)
+
+    def _text(self, key: str, text: str, *, protocol: bool) -> str:
+        if self._from_bridge:
+            return self._texts.sent(text, self._payload if key == "text" else self._texts.around_quotations)
+        scrubbed = self._texts.received(text)
+        if protocol and key in _QUOTABLE:
+            self._texts.may_be_quoted(text, scrubbed)
+        return scrubbed
+
+    def _delta(self, text: str, item: str) -> str:
+        if self._keep_texts and self._method == "item/agentMessage/delta":
+            return text
+        # A summary's deltas are the bridge's own copy of a message, and must stay equal to it.
+        if len(text) < _WORD_LENGTH and text.strip() and not item.startswith("aicli-"):
+            return self._texts.placeholder(f"{item} {text}")
+        return self._text("delta", text, protocol=False)
+
+    def _name(self, name: str) -> str:
+        """A placeholder that the engine accepts as a tool's name."""
+        return f"name_{self._texts.label(name)}"
+
+    def _payload(self, text: str) -> str:
+        with suppress(ValueError, RecursionError):
+            if found := _PAYLOAD.fullmatch(text):
+                head, payload, tail = found.groups()
+                members = self._object(parse_json(payload), protocol=True, depth=1)
+                body = json.dumps(members, separators=(",", ":"))
+                if not WRAPPER_TAG.search(payload):
+                    body = body.replace("<", "\\u003c")
+                return self._wrapper_lines(head) + body + self._wrapper_lines(tail)
+        return self._texts.around_quotations(text)
+
+    def _wrapper_lines(self, text: str) -> str:
+        pieces = re.split(f"({WRAPPER_TAG.pattern}|\r?\n)", text)
+        return "".join(piece if at % 2 else self._texts.around_quotations(piece) for at, piece in enumerate(pieces))
+
+
+def _is_tool(name: Any) -> bool:
+    return isinstance(name, str) and name in allowed.TOOLS
+
+
+def _belongs_to_protocol(key: str, value: Any, owner: Json, depth: int) -> bool:
+    if key == "result":
+        return depth == 0
+    if key == "inputSchema":
+        return _is_tool(owner.get("name"))
+    if key == "arguments" or key not in allowed.KEYS:
+        return False
+    if key in allowed.LISTS:
+        return isinstance(value, list)
+    nested = isinstance(value, dict) or (isinstance(value, list) and any(isinstance(item, dict) for item in value))
+    return key in allowed.OBJECTS or not nested
