@@ -54,6 +54,12 @@ def test_what_was_not_run_is_never_stale(partial, cases):
     assert build_report(partial, baseline=expecting(cases=cases)).stale == []
 
 
+def test_a_file_that_check_was_not_given_is_not_stale():
+    checked = outcome(passing("a"))
+    checked.command = "check"
+    assert build_report(checked, baseline=expecting(cases=["b"])).stale == []
+
+
 def test_a_case_that_fails_before_it_reaches_the_rule_does_not_make_it_stale():
     assert build_report(outcome(failing("a", OTHER_MUST)), baseline=expecting(cases=["a"])).stale == []
 
@@ -113,13 +119,13 @@ def test_a_file_as_windows_saves_it(tmp_path):
     ("content", "message"),
     [
         (b"steps: []", "not a baseline"),
-        (b"format: 1\nexpected_failures:\n- rule: A\n  reason: r\n  cases:\n", "entry 1, cases"),
-        (b"format: 2", "format 2 is unknown"),
+        (b"format: 1\nexpected_failures:\n- rule: A\n  reason: r\n  cases:\n", "failures.1.cases"),
+        (b"format: 2", "version 2 is unknown"),
         (b"format: 1\nx: [", r"yaml:2: not valid YAML"),
         (b"\xff\xfe", "UTF-8"),
         (b"[" * 600, "nested too deeply"),
-        (b"format: 1\nexpected_failures: [{rule: A}]", "entry 1, reason"),
-        (b"format: 1\nexpected_failures: [{cases: [a], reason: r}]", "entry 1, rule"),
+        (b"format: 1\nexpected_failures: [{rule: A}]", "failures.1.reason"),
+        (b"format: 1\nexpected_failures: [{cases: [a], reason: r}]", "failures.1.rule"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

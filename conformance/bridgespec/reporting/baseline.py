@@ -7,24 +7,19 @@ from pathlib import Path
 from typing import Literal
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import Field
 
 import bridgespec_spec
 from bridgespec.errors import InputError
+from bridgespec.files import Strict, read_text, validated
 from bridgespec.reporting.model import StaleEntry
 from bridgespec.results import CaseResult, Outcome
-from bridgespec.text import brief
 
-FORMAT = 1
 UNEXPLAINED = "Not explained yet."
-#: Every case under every rule would still fit.
-MAX_BYTES = 16 * 2**20
 
 
-class Entry(BaseModel):
+class Entry(Strict):
     """An entry always names its rule, so that it cannot hide another rule breaking in the same case."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     rule: str
     reason: str = Field(pattern=r"\S")
@@ -44,9 +39,7 @@ class Entry(BaseModel):
         return case_id in self._ids or any(_matching(pattern, [case_id]) for pattern in self._patterns)
 
 
-class Baseline(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
-
+class Baseline(Strict):
     format: Literal[1]
     expected_failures: list[Entry]
 
@@ -88,7 +81,8 @@ class Baseline(BaseModel):
                 matched = _matching(pattern or "*", known)
                 if entry.rule not in bridgespec_spec.rules():
                     yield entry.rule, pattern, "there is no such rule"
-                elif not matched and outcome.catalogue:
+                # Only `run` has a catalogue: the files given to `check` are a selection of the user's own.
+                elif not matched and outcome.catalogue and outcome.command == "run":
                     yield entry.rule, pattern, "there is no such case"
                 elif (
                     not outcome.no_verdict
@@ -123,13 +117,7 @@ def _now_passes(rule: str, cases: list[CaseResult], profiles: Collection[str]) -
 
 def read_baseline(path: Path) -> Baseline:
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path}: a baseline is at most {MAX_BYTES // 2**20} MiB")
-        data = yaml.safe_load(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: not UTF-8 text; save the file as UTF-8") from None
+        data = yaml.safe_load(read_text(path))
     except RecursionError:
         raise InputError(f"{path}: the YAML is nested too deeply") from None
     except (yaml.YAMLError, ValueError) as error:
@@ -137,17 +125,9 @@ def read_baseline(path: Path) -> Baseline:
         place = f"{path}:{mark.line + 1}" if mark else path
         raise InputError(f"{place}: not valid YAML ({getattr(error, 'problem', error)})") from None
     if not isinstance(data, dict) or not isinstance(data.get("format"), int | float | str):
-        raise InputError(f"{path}: not a baseline, which begins with `format: {FORMAT}`")
-    if data["format"] != FORMAT:
-        raise InputError(f"{path}: baseline format {brief(data['format'])} is unknown; this release reads {FORMAT}")
-    try:
-        # Deleting the last entry leaves YAML's null.
-        return Baseline.model_validate({**data, "expected_failures": data.get("expected_failures") or []})
-    except ValidationError as error:
-        first = error.errors(include_input=False)[0]
-        place = ", ".join(f"entry {part + 1}" if isinstance(part, int) else part for part in first["loc"])
-        hint = "an entry has `rule`, `reason` and, if wanted, one or more `cases`"
-        raise InputError(f"{path}: {place}: {first['msg']} ({hint})") from None
+        raise InputError(f"{path}: not a baseline, which begins with `format: 1`")
+    # Deleting the last entry leaves YAML's null.
+    return validated(Baseline, {**data, "expected_failures": data.get("expected_failures") or []}, lambda _: str(path))
 
 
 def write_baseline(path: Path, baseline: Baseline) -> None:

@@ -60,7 +60,9 @@ def render(report: Report, outcome: Outcome) -> str:
 
 def _diagram(case: CaseResult) -> str:
     around = {record.at: record for finding in case.findings for record in finding.frames}
-    records = case.trace or [around[at] for at in sorted(around)]
+    # A trace may have been kept only in part, or not at all.
+    last = case.trace[-1].at if case.trace else -1
+    records = [*case.trace, *(around[at] for at in sorted(around) if at > last)]
     near = {
         at
         for finding in case.findings

@@ -75,7 +75,7 @@ def clearest_first(seen: Sequence[Sighting]) -> list[Sighting]:
         case, finding = sighting
         return (
             case.isolation == "only_when_shared",
-            case.findings[0].rule != finding.rule,
+            next(first for first in case.findings if first.verdict == finding.verdict) is not finding,
             finding.rule not in case.rules,
             case.isolation is None,
             len(case.findings),
@@ -97,6 +97,8 @@ def _failure(rule: RuleReport, seen: Sequence[Sighting], in_full: int) -> Iterat
     recorded = [s for s in others if s[0].id.startswith("replay/") or s[1].file]
     written = [s for s in others if not (s[0].id.startswith("replay/") or s[1].file)]
     ordered = [best, *recorded, *written]
+    if others and ordered[1][1].actual == best[1].actual:
+        in_full = 1
     for case, finding in ordered[:in_full]:
         yield f"\n  {case.id}: {case.title}"
         yield indent("\n".join([*_evidence(finding), *_circumstances(case)]), "    ")
@@ -135,14 +137,15 @@ def _field(name: str, text: str) -> str:
 
 
 def _where(case: CaseReport, finding: FindingReport) -> str:
-    return finding.place if finding.file == case.id else ", ".join(filter(None, (case.id, finding.place)))
+    return finding.place if case.id in (finding.file or "") else ", ".join(filter(None, (case.id, finding.place)))
 
 
 def _warning(rule: RuleReport, seen: Sequence[Sighting]) -> Iterator[str]:
     if warned := [sighting for sighting in seen if sighting[1].verdict == "warn"]:
         case, finding = clearest_first(warned)[0]
         yield f"WARN {rule.id} ({rule.level}) in {plural(len(warned), 'case')}: {rule.text}"
-        yield f"  {_where(case, finding)}: {clip(' '.join(finding.actual.split()), 200)}"
+        expected, actual = (clip(" ".join(text.split()), 120) for text in (finding.expected, finding.actual))
+        yield f"  {_where(case, finding)}: expected: {expected}; actual: {actual}"
 
 
 def _expected(rule: RuleReport, seen: Sequence[Sighting]) -> Iterator[str]:

@@ -4,6 +4,7 @@ const byId = (id) => document.getElementById(id);
 const { report, diagrams, roles, words, isolation } = JSON.parse(byId("data").textContent);
 const ORDER = Object.keys(report.totals.cases);
 const rules = new Map(report.rules.map((rule) => [rule.id, rule]));
+const worstFirst = (a, b) => ORDER.indexOf(a.verdict) - ORDER.indexOf(b.verdict);
 let chosenRule = null;
 
 function make(tag, className, ...children) {
@@ -65,7 +66,7 @@ function ruleLine(rule, verdict) {
 }
 
 function caseRow(result, index) {
-  const broken = [...new Set(result.findings.map((finding) => finding.rule))];
+  const broken = [...new Set(result.findings.toSorted(worstFirst).map((finding) => finding.rule))];
   const aside = broken.join(", ") || result.reason;
   const summary = make("summary", "", badge(result.verdict), make("code", "", result.id), result.title);
   summary.append(make("span", "faint", aside && ` (${aside})`));
@@ -76,7 +77,8 @@ function caseRow(result, index) {
 }
 
 async function drawCase(element, result, packed) {
-  const body = make("div", "", ...result.findings.map(findingBlock));
+  const findings = result.findings.toSorted(worstFirst);
+  const body = make("div", "", ...[...Map.groupBy(findings, (finding) => finding.rule).values()].map(findingsOfRule));
   const block = (text) => text && make("pre", "", text);
   body.append(
     facts([
@@ -94,30 +96,30 @@ async function drawCase(element, result, packed) {
   if (!rows.length) return;
   const messages = rows.map(([at, who, to, label, text, routine, frame, form]) => ({
     ...{ at, who, to, label, text, routine, frame, form },
-    broken: result.findings.filter((finding) => finding.at === at).map((finding) => finding.rule),
+    finding: findings.find((finding) => finding.at === at),
   }));
   const everything = Object.assign(make("input"), { type: "checkbox" });
   const diagram = make("div", "diagram");
   const hint = ` Choose a message to see its frame.${omitted ? ` ${omitted} later frames are left out.` : ""}`;
   body.append(make("label", "", everything, ` Show all ${messages.length} frames.`), make("span", "faint", hint), diagram);
   everything.onchange = () =>
-    drawDiagram(diagram, messages.filter((message) => everything.checked || !message.routine || message.broken.length));
+    drawDiagram(diagram, messages.filter((message) => everything.checked || !message.routine || message.finding));
   everything.onchange();
 }
 
-function findingBlock(finding) {
+function findingsOfRule([first, ...others]) {
+  const more = others.length > 0 && make("details", "", make("summary", "faint", `${others.length} more`), ...others.map(evidence));
+  return make("div", `finding ${first.verdict}`, ruleLine(rules.get(first.rule), first.verdict), evidence(first), more);
+}
+
+function evidence(finding) {
   const position = finding.file && (finding.at === null ? finding.file : `${finding.file}:${finding.at}`);
-  return make(
-    "div",
-    `finding ${finding.verdict}`,
-    ruleLine(rules.get(finding.rule), finding.verdict),
-    facts([
-      ["at", [position, finding.step].filter(Boolean).join(", ")],
-      ["expected", finding.expected],
-      ["actual", finding.actual],
-      ["baseline", finding.baseline_reason],
-    ]),
-  );
+  return facts([
+    ["at", [position, finding.step].filter(Boolean).join(", ")],
+    ["expected", finding.expected],
+    ["actual", finding.actual],
+    ["baseline", finding.baseline_reason],
+  ]);
 }
 
 const roleOf = (name) => name.split(" ")[0];
@@ -131,7 +133,7 @@ function drawDiagram(diagram, messages) {
     make("div", "lanes", ...lanes.map((lane) => make("b", "", lane))),
     ...messages.map((message) => messageRow(message, lanes, crowded)),
   );
-  const first = diagram.querySelector(".offending");
+  const first = diagram.querySelector(".offending.fail") ?? diagram.querySelector(".offending");
   if (first) diagram.scrollTop = first.offsetTop + first.offsetHeight - diagram.clientHeight * 0.75;
 }
 
@@ -147,10 +149,10 @@ function messageRow(message, lanes, crowded) {
     message.text && make("q", "", message.text),
   );
   arrow.style.cssText = `--left: ${Math.min(from, to)}; --span: ${Math.abs(to - from)}`;
-  const at = message.broken.length ? `${message.at} \u2715 ${message.broken[0]}` : `${message.at}`;
-  const summary = make("summary", "", make("span", "at", at), arrow);
+  const { finding } = message;
+  const summary = make("summary", "", make("span", "at", `${message.at} `, finding && badge(finding.verdict, finding.rule)), arrow);
   summary.title = message.who && `${message.who} to ${message.to}`;
-  const row = make("details", `message ${message.broken.length ? "offending" : message.routine ? "routine" : ""}`, summary);
+  const row = make("details", `message ${finding ? `offending ${finding.verdict}` : message.routine ? "routine" : ""}`, summary);
   return whenFirstOpened(row, () => {
     const note = message.form === "cut" ? "This frame is cut to fit; --save-traces keeps it whole.\n" : "";
     row.append(make("pre", "", note, message.form === "text" ? message.frame : indentJson(message.frame)));
@@ -181,7 +183,7 @@ function applyFilters() {
   byId("count").textContent = `${cases.filter(({ element }) => !element.hidden).length} of ${cases.length} cases`;
 }
 
-const cases = report.cases.map(caseRow).sort((a, b) => ORDER.indexOf(a.result.verdict) - ORDER.indexOf(b.result.verdict));
+const cases = report.cases.map(caseRow).sort((a, b) => worstFirst(a.result, b.result));
 drawNotices();
 drawMatrix();
 byId("cases").append(...cases.map(({ element }) => element));
