@@ -1,0 +1,3 @@
+from bridgespec_broker.cli import main
+
+raise SystemExit(main())
