@@ -81,16 +81,20 @@ class ModelRequest:
         self.open = False
         head = f"HTTP/1.1 {status}\r\nContent-Type: {content_type}\r\nConnection: close\r\n\r\n"
         self._connection.sendall((head + body).encode())
-        self._connection.shutdown(socket.SHUT_WR)
+        # The engine may have read the last event and hung up already.
+        with suppress(OSError):
+            self._connection.shutdown(socket.SHUT_WR)
 
 
 class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
     def do_GET(self):
         # The built-in provider tries a websocket first; only this status makes it fall back at once.
         self.send_error(426)
 
     def do_POST(self):
-        models = self.server
+        models, self.close_connection = self.server, True
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         request = ModelRequest(self.connection, self.headers, body)
         if self.path.startswith("/strict") and (objection := strict_objection(request.history)):

@@ -16,13 +16,14 @@ import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 from string import Template
 
 from codex_cli_bin import bundled_codex_path
 
 from tests.codex.desktop import Desktop
-from tests.codex.models import ScriptedModels, message, tool_call
+from tests.codex.models import PATIENCE_S, ScriptedModels, message, tool_call
 
 CODEX = str(bundled_codex_path())
 ENGINE = [CODEX, "app-server", "--strict-config"]
@@ -99,6 +100,8 @@ class Codex:
         self.workspace = folder / "workspace"
         self.home.mkdir()
         self.workspace.mkdir()
+        #: Both pipes of the broker, verbatim.
+        self.recording = folder / "broker.jsonl"
         self.models = ScriptedModels()
         self.desktop = None
         self._command = None
@@ -121,8 +124,11 @@ class Codex:
             command, env=self.env, cwd=self.workspace, stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8"
         )
 
-    def broker_command(self, *options, allow="*:*", engine=ENGINE):
-        return [sys.executable, "-m", "bridgespec_broker", "--allow", allow, *options, "--", *engine]
+    def broker_command(self, *options, allow="*:*", record=None):
+        """The broker on the real engine, under `bridgespec record` with the options in `record`."""
+        record = record or ["--out", str(self.recording), "--verbatim"]
+        broker = [sys.executable, "-m", "bridgespec_broker", "--allow", allow, *options, "--", "{engine}", *ENGINE[1:]]
+        return [*BRIDGESPEC, "record", *record, "--engine", CODEX, "--", *broker]
 
     def start(self, command):
         self._command = command
@@ -154,6 +160,13 @@ class Codex:
         requests = self.models.requests
         found = self.models.wait(lambda: [r for r in requests if r.thread not in self._known], "a new thread")
         return self.agent(found[0].thread)
+
+    def wait_for_frame(self, word):
+        """Wait until a frame on one of the broker's pipes holds `word`. A file gives no signal, so this polls."""
+        deadline = time.monotonic() + PATIENCE_S
+        while word.encode() not in self.recording.read_bytes():
+            assert time.monotonic() < deadline, f"no frame held {word}"
+            time.sleep(0.01)
 
     def close(self):
         try:
