@@ -69,7 +69,7 @@ def test_bytes_pass_unchanged(out):
 def test_each_record_comes_before_its_effects(out):
     run(command(out), b"".join(prompt("x" * 300, number) for number in range(2000)))
     hops = {}
-    for record in Recording(out):
+    for record in filter(lambda record: record.frame, Recording(out)):
         hops.setdefault(record.frame["id"], []).append((record.source, record.to))
     assert list(hops.values()) == [PIPES] * 2000
 
@@ -106,11 +106,16 @@ def test_the_same_command_continues_the_file_with_the_same_placeholders(out, dam
     run(command(out), prompt("Hello."))
     out.write_bytes(damage(out.read_bytes()))
     assert run(command(out), prompt("Hello.") + prompt("Goodbye.")).returncode == 0
-    records = list(Recording(out))
+    records = [record for record in Recording(out) if record.mark in (None, "restart")]
     assert [record.mark for record in records] == [None] * 4 + ["restart"] + [None] * 8
     assert [record.t_ms for record in records] == sorted(record.t_ms for record in records)
     first, again, other = texts(out)
     assert first == again != other
+
+
+def test_what_the_bridge_does_after_the_desktop_has_gone_is_marked(out):
+    run(command(out, bridge="import sys; sys.stdin.read(); print('{}')"), prompt("Hello."))
+    assert [record.mark or record.source for record in Recording(out)] == ["desktop", "desktop_closed", "bridge"]
 
 
 def test_two_recordings_share_no_placeholder(out):

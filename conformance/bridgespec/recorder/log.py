@@ -21,6 +21,7 @@ from bridgespec.text import printable
 from bridgespec.trace import Json, Party, Record, record_of_line
 
 _TOO_LONG = f"a line is longer than {MAX_LINE_BYTES // 2**20} MiB"
+_ENDINGS = {"desktop": "desktop_closed", "engine": "engine_exited"}
 
 
 class Log:
@@ -31,18 +32,25 @@ class Log:
         self._scrubber = scrubber
         self._zero = time.monotonic() - (last_t_ms or 0) / 1000
         self._owes_restart = last_t_ms is not None
+        self._ending: str | None = None
         self._lock = threading.Lock()
         self._stopped = False
         self.parties: set[Party] = set()
 
     def observer(self, source: Party, to: Party) -> Observer:
         unfinished = bytearray()
+        had_frames = False
 
         def observe(chunk: bytes) -> None:
+            nonlocal had_frames
             with self._lock:
                 if self._stopped:
                     return
                 unfinished.extend(chunk)
+                had_frames = had_frames or chunk.startswith(b"{")
+                # An engine that was only asked for its version is not one that left.
+                if had_frames and not chunk:
+                    self._ending = _ENDINGS.get(source, self._ending)
                 try:
                     if len(unfinished) >= MAX_LINE_BYTES:
                         raise ValueError(_TOO_LONG)
@@ -67,6 +75,10 @@ class Log:
         records = [record_of_line(t_ms, source, to, bytes(line)) for line in lines]
         if self._scrubber:
             records = [self._scrubber.scrub(record) for record in records]
+        # A neighbour's going matters only as the reason for what the bridge does next.
+        if self._ending and source == "bridge":
+            records.insert(0, Record(t_ms, mark=self._ending))
+            self._ending = None
         if self._owes_restart:
             records.insert(0, Record(t_ms, mark="restart"))
             self._owes_restart = False
