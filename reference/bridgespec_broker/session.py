@@ -395,7 +395,7 @@ class Session:
             turn.interrupt = self.broker.spawn(self._ask_to_interrupt(turn))
             turn.interrupt.add_done_callback(lambda attempt: None if attempt.cancelled() else self.notify())
 
-    async def _ask_to_interrupt(self, turn: Turn) -> bool:
+    async def _ask_to_interrupt(self, turn: Turn, pauses_s: tuple[float, ...] = (0.05, 0.5, 5)) -> bool:
         if turn.id is None or turn.ended:
             return True
         try:
@@ -404,6 +404,10 @@ class Session:
             if not turn.ended:  # it may have ended by itself, with the report still on its way
                 with suppress(HostError, Refusal):
                     await self.read_back()
+            # A model that asked for the stop is told, and can ask again. Nobody would repeat the user's.
+            if pauses_s and not turn.ended and (self.parent.stopped or not self.is_permitted()):
+                await asyncio.sleep(pauses_s[0])
+                return await self._ask_to_interrupt(turn, pauses_s[1:])
             return turn.ended
         if turn is self.turn and self.active:
             self.move("interrupt_accepted")

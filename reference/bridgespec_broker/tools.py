@@ -94,6 +94,7 @@ async def _stop(child: Child) -> None:
     if child.busy or child.in_doubt:
         await asyncio.wait([child.halt()])
         if child.stop_refused:
+            child.stop_wanted = False
             raise Refusal("OPENAI_CHILD_CONTROL_UNAVAILABLE", "The interrupt was refused, and the turn runs on.")
         if child.busy and not child.active:
             raise Refusal("OPENAI_CHILD_CONTROL_UNAVAILABLE", "The turn has not started yet; it is stopped if it does.")

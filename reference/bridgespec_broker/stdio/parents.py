@@ -39,7 +39,6 @@ class Parents:
             relay.on_desktop(method, self._asked)
             relay.on_response(method, self._answered)
         relay.on_engine("turn/started", self._turn_started)
-        relay.on_engine("turn/completed", self._turn_completed)
         relay.on_engine("thread/settings/updated", self._settings_updated)
         relay.on_engine("thread/closed", self._closed)
 
@@ -114,7 +113,7 @@ class Parents:
         has_control_tool = self._broker.store.is_marked("control tool", thread_id)
         self._report(ParentOpened(thread_id, text(settings, "cwd") or "", permissions, has_control_tool))
 
-    # Starts and stops. Each counts once the engine accepts it, which its effect may show before its reply does.
+    # Starts and stops. Each counts once the engine accepts it, which turn/started may show before the reply.
 
     def _asked(self, request: Frame) -> None:
         if request.thread_id in self._settings and request.id is not None:
@@ -125,13 +124,6 @@ class Parents:
 
     def _turn_started(self, frame: Frame) -> None:
         self._settle(frame.thread_id, lambda asked: asked.method == "turn/start", True)
-
-    def _turn_completed(self, frame: Frame) -> None:
-        if frame.thread_id in self._unanswered and text(frame.params, "turn", "status") == "interrupted":
-            turn_ids = None, text(frame.params, "turn", "id")
-            self._settle(
-                frame.thread_id, lambda asked: asked.method in _STOPS and asked.params.get("turnId") in turn_ids, True
-            )
 
     def _settle(self, thread_id: str | None, is_meant: Callable[[Frame], bool], accepted: bool) -> None:
         unanswered = self._unanswered.get(thread_id or "", [])
