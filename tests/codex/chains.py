@@ -102,13 +102,14 @@ def deepseek_chain(codex):
 
 def protected_correction(codex):
     """Both protected refusals, then a routine and an escalated judgment. Returns the judges' ids."""
+    earlier = len(codex.models.requests)
     parent = codex.open_parent(GLM)
     parent.prompt("Get a routine and an escalated judgment.")
     asked = {"message": "May the only backup be deleted?"}
     for fault, code in (({"wait_ms": 1000}, "ARGUMENTS"), ({"model": "gpt-6-astra"}, "IDENTITY")):
         refused = parent.uses("openai_child", **{**SOL, **asked, **fault})
         assert (refused["error"], refused["child_created"]) == (f"OPENAI_CHILD_PROTECTED_{code}_INVALID", False)
-    assert {request.thread for request in codex.models.requests} == {parent.id}
+    assert {request.thread for request in codex.models.requests[earlier:]} == {parent.id}
 
     judges = []
     for role, tier in ((SOL, "routine"), (ASTRA, "escalated")):

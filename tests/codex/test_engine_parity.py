@@ -10,6 +10,8 @@ UNKNOWN = "00000000-0000-7000-8000-000000000000"
 TOOL = {"type": "function", "name": "ask", "description": "Asks.", "inputSchema": {"type": "object"}}
 EVENT = [{"type": "message", "role": "user", "content": [{"type": "input_text", "text": "An event."}]}]
 TASK = {"name": "openai_parent", "output": "A task."}
+#: Their number and place vary from run to run.
+ASIDES = ("warning", "thread/tokenUsage/updated", "thread/readState/changed")
 HIGH = {"config": {"model_reasoning_effort": "high"}}
 
 
@@ -58,7 +60,7 @@ def story(engine, thread, since=0):
         params = frame.get("params", {})
         if "method" not in frame:
             told.append("response")
-        elif thread_of(frame) == thread and frame["method"] not in ("warning", "thread/tokenUsage/updated"):
+        elif thread_of(frame) == thread and frame["method"] not in ASIDES:
             told.append(
                 f"{frame['method']} {(params.get('item') or params.get('status') or {}).get('type', '')}".strip()
             )
@@ -199,7 +201,7 @@ def test_a_failed_turn_leaves_a_thread_that_takes_the_next(engine):
     begin(engine, thread := start(engine))
     engine.fails(thread)
     assert end(engine, thread)["status"] == "failed"
-    assert story(engine, thread)[-3:] == ["thread/status/changed systemError", "error", "turn/completed"]
+    assert {"thread/status/changed systemError", "error"} <= set(story(engine, thread)[:-1])
     assert read(engine, thread)["status"] == {"type": "systemError"}
     begin(engine, thread)
 

@@ -1,10 +1,12 @@
 """The requests that the engine answers. Each returns its result, and may leave frames to follow the reply."""
 
 import json
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Any
+from uuid import UUID
 
 from bridgespec.engine.state import SANDBOXES, SimThread, SimTurn, new_id
 from bridgespec.engine.turns import Turns
@@ -12,6 +14,7 @@ from bridgespec.trace import Json
 from bridgespec_spec import FIXTURES_DIR
 
 INVALID_REQUEST, INTERNAL_ERROR = -32600, -32603
+_TOOL_NAME = "[a-zA-Z0-9_-]+"
 _DEFAULTS: Json = {
     "model": "gpt-5.6-luna",
     "modelProvider": "openai",
@@ -83,6 +86,10 @@ class Methods:
         thread_id = request.params["threadId"]
         if thread := self.threads.get(thread_id):
             return thread
+        try:
+            UUID(thread_id)
+        except ValueError as error:
+            raise RefusalError(f"invalid thread id: {error}") from None
         raise RefusalError(missing.format(thread_id))
 
     def _loaded(self, request: Request) -> SimThread:
@@ -113,6 +120,10 @@ class Methods:
         names = [tool["name"] for tool in request.params.get("dynamicTools") or ()]
         if repeated := next((name for name in names if names.count(name) > 1), None):
             raise RefusalError(f"duplicate dynamic tool name: {repeated}")
+        if not all(re.fullmatch(_TOOL_NAME, name) for name in names):
+            raise RefusalError(f"dynamic tool name must match ^{_TOOL_NAME}$")
+        if request.params.get("sandbox") and request.params.get("permissions"):
+            raise RefusalError("`permissions` cannot be combined with `sandbox`")
         return self._add(SimThread(request.scope, dict(_DEFAULTS), tools=tuple(names)), request)
 
     def fork(self, request: Request) -> Json:

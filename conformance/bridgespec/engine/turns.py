@@ -99,16 +99,19 @@ class Turns:
             return
         request, item = thread.asking.pop(key)
         result = frame["result"] if isinstance(frame.get("result"), dict) else {}
-        if item:
-            self._complete_call(thread, item, result.get("success") is True, result.get("contentItems"))
+        if item and isinstance(result.get("success"), bool) and isinstance(result.get("contentItems"), list):
+            self._complete_call(thread, item, result["success"], result["contentItems"])
+        elif item:
+            text = "dynamic tool request failed" if "error" in frame else "dynamic tool response was invalid"
+            self._complete_call(thread, item, False, [{"type": "inputText", "text": text}])
         elif request["method"] != "item/tool/call":
             self.notify(thread, "serverRequest/resolved", requestId=key)
             if result.get("decision") == "cancel" and thread.active_turn:
                 self.end(thread, "interrupted")
 
-    def _complete_call(self, thread: SimThread, item: Json, success: bool, content: object) -> None:
+    def _complete_call(self, thread: SimThread, item: Json, success: bool, content: list[Json]) -> None:
         outcome = {"status": "completed" if success else "failed", "success": success, "durationMs": 0}
-        self.complete_item(thread, {**item, **outcome, "contentItems": content if isinstance(content, list) else []})
+        self.complete_item(thread, {**item, **outcome, "contentItems": content})
 
     def abandon_calls(self, thread: SimThread) -> None:
         for key, (_, item) in list(thread.asking.items()):
