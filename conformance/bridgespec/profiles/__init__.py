@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def optional_profiles() -> list[str]:
-    return [module.name for module in iter_modules(__path__)]
+    return [module.name for module in iter_modules(__path__) if module.name[0] != "_"]
 
 
 def check_names(profiles: Iterable[str]) -> None:
