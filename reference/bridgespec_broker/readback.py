@@ -53,8 +53,8 @@ def verify_stored(view: ThreadView, spec: ThreadSpec, thread_id: str, session_id
 
 
 def verify_permissions(view: ThreadView, spec: ThreadSpec) -> None:
-    held = view.permissions
-    if held is None or held.approval != spec.permissions.approval or not is_within(held, spec.permissions):
+    held, asked = view.permissions, spec.permissions
+    if held is None or (held.sandbox, held.approval) != (asked.sandbox, asked.approval) or not is_within(held, asked):
         raise Refusal("OPENAI_CHILD_PERMISSION_READBACK_MISMATCH")
 
 
