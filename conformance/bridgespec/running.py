@@ -61,7 +61,7 @@ def run_cases(
     on_result: Callable[[CaseResult], None] = lambda result: None,
 ) -> Outcome:
     began = time.monotonic()
-    skipped = {case.id: unplayed(case, why) for case in selection.cases if (why := _why_skipped(case, target, slow))}
+    skipped = {case.id: unplayed(case, why) for case in selection.cases if (why := why_skipped(case, target, slow))}
     for result in skipped.values():
         on_result(result)
     playable = [case for case in selection.cases if case.id not in skipped]
@@ -88,7 +88,7 @@ def run_cases(
     )
 
 
-def _why_skipped(case: Case, target: Target, slow: bool) -> str | None:
+def why_skipped(case: Case, target: Target, slow: bool) -> str | None:
     variant = case.scenario.variant
     if case.profile not in ("core", *target.profiles):
         return f"needs --profile {case.profile}"

@@ -25,12 +25,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     cases.add_argument("--list", action="store_true", help="list the chosen cases, and start nothing")
     cases.add_argument("--slow", action="store_true", help="also play the cases that wait for over a second")
     cases.add_argument("--fail-fast", action="store_true", help="stop at the first failure")
-    cases.add_argument("--jobs", type=_count, default=8, metavar="N", help="target processes at once (default: 8)")
+    cases.add_argument("--jobs", type=count, default=8, metavar="N", help="target processes at once (default: 8)")
     cases.add_argument("--shard", type=_shard, default=(1, 1), metavar="I/N", help="the I-th of N equal shares")
     add_report_options(parser)
 
 
-def _count(text: str) -> int:
+def count(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1")
     return int(text)
@@ -58,7 +58,7 @@ def execute(args: argparse.Namespace) -> int:
         return 0
     publisher = Publisher(args)
     with Progress(len(selection.cases)) as progress:
-        options = Options(args.timeout, args.jobs, args.fail_fast)
+        options = Options(args.timeout, args.jobs, lambda result: args.fail_fast and publisher.fails(result))
         outcome = run_cases(target, selection, options, slow=args.slow, on_result=progress.advance)
     if not (args.target or args.command):
         outcome.target = "the bundled reference broker"

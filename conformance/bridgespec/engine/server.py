@@ -87,6 +87,7 @@ class Engine:
         except RefusalError as refusal:
             reply = {"error": {"code": refusal.code, "message": str(refusal)}, "id": frame["id"]}
         respond: list[Callable[[], None]] = [partial(self.turns.emit, reply, scope)]
+        later: list[Callable[[], None]]
         match fault.does:
             case "act_without_reply":
                 now, later = request.afterwards, []

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from bridgespec.judge.model import NEVER, PARENT_TOOL, Call, Child, Command, Parent, Thread
 from bridgespec.judge.settings import UNSTATED
+from bridgespec_spec import error_codes
 
 _STARTS_THREAD = ("create", "judge", "profile")
 
@@ -42,7 +43,7 @@ class Attribution:
         elif isinstance(thread, Child):
             if command.kind == "send":
                 self._match_send(thread, command)
-            command.parent = thread.parent or (thread.start and thread.start.parent)
+            command.parent = thread.parent or (thread.start.parent if thread.start else None)
 
     def started(self, child: Child) -> None:
         call = child.start and child.start.call
@@ -62,18 +63,24 @@ class Attribution:
         child = self._threads.get(named) if isinstance(named, str) else None
         if isinstance(child, Child) and child.origin in self._twins(call):
             _swap(call, child.origin)
-        elif not call.success and call.child and (twin := next((c for c in self._twins(call) if not c.child), None)):
+        elif (
+            _had_no_effect(call) and call.child and (twin := next((c for c in self._twins(call) if not c.child), None))
+        ):
             _swap(call, twin)
         if call.success and call.child:
             call.child.named_at = call.answered_at
 
     def _twins(self, call: Call) -> list[Call]:
-        return [other for other in self._creating if other.text == call.text and other.kind == call.kind]
+        return [
+            other
+            for other in self._creating
+            if (other.text, other.kind, _cwd(other)) == (call.text, call.kind, _cwd(call))
+        ]
 
     def _likely_creator(self, command: Command) -> Call | None:
         wanted = command.wanted
         waiting = [call for call in self._creating if call.child is None]
-        nearby = [call for call in waiting if call.parent and call.parent.settings.cwd == wanted.cwd]
+        nearby = [call for call in waiting if _cwd(call) == wanted.cwd]
         if not nearby and wanted.cwd in self._latest_parent_in:
             return None
         return _best(nearby or waiting, command)
@@ -110,7 +117,9 @@ class Attribution:
         unattached = [call for call in (*family.calls, *reversed(family.answered)) if not call.child] if family else []
         return (
             _best([call for call in own if _carries(command, call)], command)
-            or _best([call for call in waiting if _carries(command, call)], command)
+            or _best(
+                [call for call in waiting if _carries(command, call) and _cwd(call) == child.settings.cwd], command
+            )
             or _best(own, command)
             or next((call for call in unattached if _carries(command, call)), None)
         )
@@ -132,6 +141,14 @@ class Attribution:
         child.from_earlier_process, child.used_at = True, 0
         call.child = parent.children[thread_id] = self._threads[thread_id] = child
         return child
+
+
+def _cwd(call: Call) -> str | None:
+    return call.parent.settings.cwd if call.parent else None
+
+
+def _had_no_effect(call: Call) -> bool:
+    return call.code in error_codes() and error_codes()[call.code].effect == "none"
 
 
 def _carries(command: Command, call: Call) -> bool:

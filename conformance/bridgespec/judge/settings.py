@@ -48,14 +48,14 @@ def same_directory(one: str, other: str) -> bool:
 
 
 def first_difference(wanted: Settings, got: Settings) -> tuple[str, Any, Any] | None:
-    """The first setting that both state, and state differently."""
+    """The first setting that both state, and state differently. A narrower sandbox does no harm."""
     for name in ("model", "provider", "effort", "session_id", "approval"):
         one, other = getattr(wanted, name), getattr(got, name)
         if one != other and one is not None and other is not None:
             return name, one, other
     if wanted.cwd and got.cwd and not same_directory(wanted.cwd, got.cwd):
         return "cwd", wanted.cwd, got.cwd
-    if wanted.sandbox and got.sandbox and wanted.sandbox.get("type") != got.sandbox.get("type"):
+    if wanted.sandbox and got.sandbox and _width(got.sandbox) > _width(wanted.sandbox):
         return "sandbox", wanted.sandbox, got.sandbox
     return None
 

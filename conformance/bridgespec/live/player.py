@@ -27,6 +27,7 @@ class Player(Cast):
         #: Where in the trace each step began, and how to name it.
         self._began: list[tuple[int, str]] = [(0, "opening the parent")]
         self._seconds = 0.0
+        self._notes: list[str] = []
         #: Why the steps were not all played.
         self.unfinished: str | None = "it was not played to its end"
         self.stuck = False
@@ -58,9 +59,13 @@ class Player(Cast):
         try:
             await self._play(step, number)
         except ImpossibleStepError:
-            if not step.optional:
+            if not step.optional or (self.forbidden and step.line):
                 raise
-            self.diverged |= not step.parent or step.has_answer
+            if step.line and not self.diverged and (not step.parent or step.has_answer):
+                self.diverged = True
+                self._notes.append(
+                    f"From line {step.line} the replay took another course, which the rules alone judged."
+                )
 
     async def _play(self, step: Step, number: str) -> None:
         if step.repeat:
@@ -170,6 +175,7 @@ class Player(Cast):
             not_checked=self.unfinished,
             stderr=self.session.link.stderr if findings else "",
             seconds=self._seconds,
+            notes=self._notes,
             trace=self.scope.records,
             header={
                 "recording": self.case.id.replace("/", "-"),

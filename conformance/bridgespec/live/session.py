@@ -216,7 +216,7 @@ class Session:
 
     async def probe(self) -> bool:
         """Whether the target still relays. Whatever it had read before the probe has had its turn by then."""
-        key = self.request("account/read", {}, self._probes)
+        key = self.request("account/read", {}, self._probes, f"probe-{next(self._request_ids)}")
         while not await self.until(lambda: key in self._probes.replies, self._probes, self.timeout) and not self.gone:
             if self.now_ms() - self.progress_ms > self.timeout * 1000:
                 self.silent = True

@@ -19,8 +19,6 @@ from bridgespec_spec import rules
 _IN_FLIGHT = 48
 #: When nothing has moved for this long, those in flight are waiting, and more are let in so that the waits overlap.
 _LULL = 0.1
-#: A rule that has failed alone this often is no accident of sharing; its further failures are taken as they are.
-_CONFIRMATIONS = 2
 #: Each silence costs two deadlines.
 _MOST_SILENCES = 3
 
@@ -29,7 +27,10 @@ _MOST_SILENCES = 3
 class Options:
     timeout: float = 5.0
     jobs: int = 8
-    fail_fast: bool = False
+    #: With --fail-fast: whether a result ends the run.
+    stops_at: Callable[[CaseResult], bool] = lambda result: False
+    #: A rule that has failed alone this often is no accident of sharing; its further failures are taken as they are.
+    confirmations: int = 2
 
 
 class _StopRunError(Exception):
@@ -141,10 +142,10 @@ class Suite:
         target = self._target
         # A profile that has a command of its own is switched off in the others.
         profiles = [name for name in target.profiles if name == case.profile or name not in target.variants]
+        target = target.variant(case.scenario.variant or case.profile)
+        target = target.model_copy(update={"env": case.scenario.env | target.env})
         async with self._processes:
-            session = Session(
-                target.variant(case.scenario.variant or case.profile), profiles, self._options.timeout, sole
-            )
+            session = Session(target, profiles, self._options.timeout, sole)
             try:
                 await session.start()
                 yield session
@@ -184,7 +185,7 @@ class Suite:
         return players
 
     def _stops_run(self, player: Player) -> bool:
-        return self._options.fail_fast and player.has_failed()
+        return self._options.stops_at(player.result())
 
     def _adopt_strays(self, session: Session, players: list[Player]) -> None:
         """A fault in a frame that belongs to no case, such as a banner, goes to the case that was nearest to it."""
@@ -204,7 +205,8 @@ class Suite:
         doubtful = []
         for player in players:
             result = player.result()
-            unconfirmed = [rule for rule in _broken(result) if self._confirmations[rule] < _CONFIRMATIONS]
+            enough = self._options.confirmations
+            unconfirmed = [rule for rule in _broken(result) if self._confirmations[rule] < enough]
             self._confirmations.update(unconfirmed)
             if unconfirmed or player in cut_off:
                 doubtful.append(player)
@@ -258,7 +260,7 @@ class Suite:
     def _settle(self, result: CaseResult) -> None:
         self._results[result.id] = result
         self._report(result)
-        if self._options.fail_fast and _broken(result):
+        if self._options.stops_at(result):
             raise _StopRunError
 
 

@@ -37,7 +37,9 @@ class Case:
 
     @cached_property
     def alone(self) -> bool:
-        return self.scenario.alone or any(step.damaging or _acts_on_pipe(step) for step in self.steps)
+        return bool(self.scenario.alone or self.scenario.env) or any(
+            step.damaging or _acts_on_pipe(step) for step in self.steps
+        )
 
     @cached_property
     def stdio_only(self) -> bool:

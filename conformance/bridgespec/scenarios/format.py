@@ -228,6 +228,7 @@ class Scenario(Strict):
     slow: bool = False
     alone: bool = False
     variant: str | None = None
+    env: dict[str, str] = {}
     provides: Ability | None = None
     advice: str | None = None
     steps: Annotated[list[Step], Field(min_length=1)]

@@ -127,7 +127,7 @@ def _check_depth(path: Path, text: str) -> None:
     depth = 0
     for event in yaml.parse(text, _Loader):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-        if depth > _DEEPEST:
+        if depth > _DEEPEST and event.start_mark:
             raise InputError(f"{path}:{event.start_mark.line + 1}: nested deeper than {_DEEPEST} levels")
 
 

@@ -84,10 +84,10 @@ class _Script:
             for action in self._desktop_actions(asked.frame, obj(frame.get("result"))) if "result" in frame else ():
                 self._steps.append((asked.at, {"desktop": action, "line": asked.at, "optional": True}))
         elif record.source == "engine" and (thread := self._threads.get(thread_of(params) or "")):
-            if action := _model_action(str(method), params, frame):
-                role = "parent" if isinstance(thread, Parent) else "child"
-                if role == "child" or "requests" not in action:
-                    yield {role: {"who": self._name(thread.id), **action}, "optional": True}
+            doing = _model_action(str(method), params, frame)
+            role = "parent" if isinstance(thread, Parent) else "child"
+            if doing and (role == "child" or "requests" not in doing):
+                yield {role: {"who": self._name(thread.id), **doing}, "optional": True}
 
     def _desktop_actions(self, request: Json, result: Json) -> Iterator[Json]:
         method, params = request["method"], obj(request.get("params"))

@@ -28,6 +28,7 @@ _LONGEST_CALL_ID = 256
 _LONGEST_CALL_MS = 29 * 60_000
 #: A bridge may read null as omitted, or refuse it.
 _EITHER_WAY = "CALL-12"
+_KEPT_BY_REFUSING = ("CALL-7", "CALL-13", "PRIV-8", _EITHER_WAY)
 
 
 class Admission(Checker):
@@ -99,7 +100,7 @@ class Admission(Checker):
         elif all(cause.rule == "CALL-10" for cause in fitting):
             self.fail("CALL-10", _literal(fitting[0].why), "refused with {0}", code)
         else:
-            self.saw(*(cause.rule for cause in fitting if cause.certain or cause.rule in ("CALL-7", "CALL-13")))
+            self.saw(*(cause.rule for cause in fitting if cause.certain or cause.rule in _KEPT_BY_REFUSING))
         if known and known.effect == "none":
             rule = gravest.rule if gravest and gravest.rule.startswith("REPLY") else "CALL-6"
             self.expect(rule, call.acted_at == NEVER, "no effect from a call refused with {0}", "it was acted on", code)
@@ -228,7 +229,7 @@ def _stricter_readings(call: Call) -> Iterator[Cause]:
 
 def _slots_full(call: Call, parent: Parent) -> Iterator[Cause]:
     most, own = max_active_children(), call.child
-    holders = (call.slot_holders | parent.slot_holders) - {own}
+    holders = [child for child in call.slot_holders | parent.slot_holders if child is not own]
     rivals = sum(
         1 for other in parent.calls if other is not call and other.kind in ("create", "send") and not other.turn
     )
@@ -238,7 +239,7 @@ def _slots_full(call: Call, parent: Parent) -> Iterator[Cause]:
     if len(holders) + rivals + unsure < most or (call.kind != "create" and own and _surely_active(own, call)):
         return
     needs_slot = call.kind == "create" or bool(own and own not in call.slot_holders and call.kind == "send")
-    surely_full = sum(1 for child in holders if child and _surely_active(child, call)) >= most
+    surely_full = sum(_surely_active(child, call) for child in holders) >= most
     why = f"{most} children are active"
     yield Cause("STATE-6", codes.child("PARENT_SLOTS_FULL"), why, needs_slot and surely_full)
 

@@ -285,7 +285,7 @@ class Deliveries(Checker):
             return
         for message in mailbox.messages:
             child, turn = message.child, message.turn
-            if child is None or _reached(message) or not _deliverable(message) or held_back(message):
+            if child is None or _reached(message) or not _deliverable(message) or held_back(child):
                 continue
             over = message.pending and (turn is None or not turn.active or turn.may_stop)
             if not over and not parent.maybe_stopped_since(message.at) and not certain_cause(self.ledger, message):
@@ -293,12 +293,9 @@ class Deliveries(Checker):
                 yield Debt(_flow_rule(child, "EVENT-1"), what, message, message.at, message.t_ms)
         mailbox.turns = [turn for turn in mailbox.turns if not _may_go_untold(turn, parent)]
         for turn in mailbox.turns:
-            child = turn.thread
-            if isinstance(child, Child) and not (
-                child.origin and child.origin.pending and not child.from_earlier_process
-            ):
+            if isinstance(speaker := turn.thread, Child) and not held_back(speaker):
                 what = f"the outcome of the turn ({turn.status}), in a result or a turn_terminal event"
-                yield Debt(_flow_rule(child, "EVENT-2"), what, turn, turn.ended_at, turn.ended_ms)
+                yield Debt(_flow_rule(speaker, "EVENT-2"), what, turn, turn.ended_at, turn.ended_ms)
 
 
 def _injected(message: Message) -> bool:

@@ -1,8 +1,10 @@
 """The results of protected calls, and of an old parent's one-shot calls."""
 
+from collections.abc import Iterator
+
 from bridgespec.judge.checker import Checker
 from bridgespec.judge.checkers import codes
-from bridgespec.judge.model import Call, Child
+from bridgespec.judge.model import Call, Cause, Child
 from bridgespec.judge.strings import strings_in
 from bridgespec_spec import problems, protected_fields, protected_roles
 
@@ -19,6 +21,11 @@ class Judgments(Checker):
                 self._judged(call)
             elif call.child and call.child.kind == "one_shot" and self._follows(call, "core/one_shot", "CALL-5"):
                 self._compare_with_turn(call, call.child, "STATE-3")
+
+    def causes(self, call: Call) -> Iterator[Cause]:
+        turn = call.child.turn if call.child and call.child.kind in ("judge", "one_shot") else None
+        if turn and not turn.active and not (turn.status == "completed" and turn.has_final_answer):
+            yield Cause("PROT-7", codes.ENGINE, "the turn ended without a final answer")
 
     def _refused(self, call: Call) -> None:
         payload, fields = call.payload, protected_fields()

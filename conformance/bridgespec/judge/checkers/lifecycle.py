@@ -78,10 +78,8 @@ class Lifecycle(Checker):
             self.demand_stop(parent, turn, _BEFORE_START, "the parent asked to stop it")
         elif thread is parent and parent.stopped:
             self.demand_stop(parent, turn, "LIFE-7", "the wake began it after the parent was stopped")
-        elif isinstance(thread, Child) and parent.stopped:
-            # Only a call from before the stop is owed here; a later one must be refused, and a later judgment may run.
-            if asked_at < parent.stop_shown_at or thread.kind == "background":
-                self.demand_stop(parent, turn, _cascade_rule(parent, thread, None), "its parent was stopped")
+        elif isinstance(thread, Child) and parent.stopped and not _late_judgment(thread, asked_at, parent):
+            self.demand_stop(parent, turn, _cascade_rule(parent, thread, None), "its parent was stopped")
         turn.may_stop |= parent.stop_accepted_at > asked_at or parent.stopped or command.outcome == "uncertain"
 
     def approval_asked(self, approval: Approval) -> None:
@@ -132,11 +130,12 @@ class Lifecycle(Checker):
         if debt and turn.status == "interrupted":
             self.saw(debt.rule)
         elif debt and not self.ledger.staged and not parent.commands:
-            if turn.ended_ms - max(debt.due_ms, turn.started_ms) > OVERTAKEN_MS:
+            raced = turn.ended_ms - max(debt.due_ms, turn.started_ms) <= OVERTAKEN_MS
+            if not raced:
                 self.fail(debt.rule, debt.what, "the turn ran on until it was {0}", turn.status)
 
     def answered(self, call: Call) -> None:
-        turn = call.child and call.child.active_turn
+        turn = call.child.active_turn if call.child else None
         if call.kind != "stop" or call.success or turn is None or call.parent is None:
             return
         debt = self._to_stop.get(call.parent, {}).pop(turn, None)
@@ -161,6 +160,11 @@ class Lifecycle(Checker):
             # The engine refuses an interrupt until the turn has started.
             if turn.started_at != NEVER:
                 yield Debt(debt.rule, debt.what, turn, debt.at, max(debt.due_ms, turn.started_ms))
+
+
+def _late_judgment(child: Child, asked_at: int, parent: Parent) -> bool:
+    """The contract does not say what becomes of a protected call that comes after the stop."""
+    return child.kind != "background" and asked_at > parent.stop_shown_at
 
 
 def _accepted(turn: Turn) -> bool:

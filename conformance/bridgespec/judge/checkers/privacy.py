@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 
 from bridgespec.judge.checker import Checker
+from bridgespec.judge.checkers.waits import held_back
 from bridgespec.judge.ledger import Ledger
 from bridgespec.judge.model import RECENT, Approval, Call, Child, Command, Debt, Parent, Thread
 from bridgespec.judge.settings import Settings, is_wider
@@ -88,8 +89,7 @@ class Privacy(Checker):
             return
         approvals[:] = [a for a in approvals if not (a.answered and (a.reported or a.child.kind != "background"))]
         for approval in approvals:
-            origin = approval.child.origin
-            held = parent.compacting or parent.maybe_stopped_since(approval.at) or (origin and origin.pending)
+            held = parent.compacting or parent.maybe_stopped_since(approval.at) or held_back(approval.child)
             if not approval.answered or not held:
                 what = "a needs_attention event for" if approval.answered else "a refusal of"
                 yield Debt("PRIV-7", f"{what} the child's {approval.method}", approval, approval.at, approval.t_ms)

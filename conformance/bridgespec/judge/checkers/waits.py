@@ -6,7 +6,7 @@ from bridgespec.judge.calls import wait_ms
 from bridgespec.judge.checker import Checker
 from bridgespec.judge.checkers.admission import certain_cause
 from bridgespec.judge.ledger import Ledger
-from bridgespec.judge.model import NEVER, Approval, Call, Child, Command, Debt, Message, Parent, Thread
+from bridgespec.judge.model import CHILD_TOOL, NEVER, Approval, Call, Child, Command, Debt, Message, Parent, Thread
 from bridgespec.trace import Json
 
 STOP_BOUND_MS = 30_000
@@ -69,7 +69,7 @@ class Waits(Checker):
             c.t_ms + STOP_BOUND_MS for c in parent.calls if c.kind == "stop" and c.child and c.child.active_turn
         ]
         for call in parent.calls:
-            if call.kind != "profile" and (due := self._due(call, parent)):
+            if call.kind != "profile" and not _abandoned(call) and (due := self._due(call, parent)):
                 rule, when, due_ms = due
                 yield Debt(rule, f"the answer to {call.tool}{when}", call, call.at, max([due_ms, *stopping]))
 
@@ -79,7 +79,7 @@ class Waits(Checker):
             replaying = call.repeats and call.repeats.pending and call.kind != "question"
             return None if replaying else (cause.rule, f", refused with {cause.codes[0]}: {cause.why}", now)
         if isinstance(call, Message):
-            waiting = call.kind == "question" or parent.compacting or held_back(call)
+            waiting = call.kind == "question" or parent.compacting or held_back(child)
             return None if waiting else ("EVENT-13" if child and child.troubled else "CALL-2", "", now)
         if child is None or call.kind in ("list", "status", "invalid"):
             return "CALL-2", "", now
@@ -104,7 +104,15 @@ class Waits(Checker):
         return "STATE-4", f", since its {wait_ms(call)} ms are up", began + wait_ms(call)
 
 
-def held_back(message: Message) -> bool:
-    """A bridge may hold a child's events until the call that creates it has told the parent its id."""
-    origin = message.child and message.child.origin
-    return bool(origin and origin.pending and not (message.child and message.child.from_earlier_process))
+def _abandoned(call: Call) -> bool:
+    """The caller's turn ended during the call, so the engine would ignore its answer."""
+    turn = call.caller and call.caller.turns.get(call.turn_id)
+    return bool(turn and call.at < turn.ended_at < NEVER)
+
+
+def held_back(child: Child | None) -> bool:
+    """A bridge may hold a child's events until a call of this process has told the parent of the child."""
+    if child is None or child.parent is None:
+        return False
+    sends = (call for call in child.parent.calls if call.child is child and call.tool == CHILD_TOOL)
+    return any(call is child.origin or child.from_earlier_process for call in sends)

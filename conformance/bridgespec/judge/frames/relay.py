@@ -150,7 +150,8 @@ class Relay:
         frame = record.frame
         passage = self._asked[str(record.to)].pop(id_of(frame), None)
         if passage is None:
-            if not self.is_stray(record):
+            parse_error = frame.get("id") is None and "error" in frame and self._strays
+            if not parse_error and not self.is_stray(record):
                 expected = f"responses only to the {record.to}'s own open requests, under its ids"
                 self._verdicts.fail("WIRE-3", expected, "a response with the id {0}", frame.get("id"))
             return None
