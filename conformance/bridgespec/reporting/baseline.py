@@ -86,6 +86,8 @@ class Baseline(Strict):
                     yield entry.rule, pattern, "there is no such case"
                 elif (
                     not outcome.no_verdict
+                    # A search that does not meet a failure says nothing of it.
+                    and outcome.command != "fuzz"
                     and all(case_id in results for case_id in matched)
                     and _now_passes(entry.rule, [results[case_id] for case_id in matched], outcome.profiles)
                 ):

@@ -8,7 +8,7 @@ from pathlib import Path
 from bridgespec.errors import InputError
 from bridgespec.recording import write_recording
 from bridgespec.reporting import github, terminal
-from bridgespec.reporting.baseline import Baseline, read_baseline, write_baseline
+from bridgespec.reporting.baseline import Baseline, Entry, read_baseline, write_baseline
 from bridgespec.reporting.destinations import STDOUT, check_destinations, trace_names
 from bridgespec.reporting.report import Report, build_report, judge_case
 from bridgespec.results import CaseResult, Outcome
@@ -34,6 +34,13 @@ class Publisher:
         if not case.findings or self._args.write_baseline:
             return False
         return any(finding.fails(self._args.strict) for finding in judge_case(case, self._baseline).findings)
+
+    def excuse_by_rule(self) -> set[str]:
+        """Let each entry of the baseline cover its rule in every case, as generated cases need. Returns the rules."""
+        entries = self._baseline.expected_failures if self._baseline else []
+        widened = [Entry(rule=entry.rule, reason=entry.reason) for entry in entries]
+        self._baseline = Baseline(format=1, expected_failures=widened)
+        return {entry.rule for entry in entries}
 
     def publish(self, outcome: Outcome) -> int:
         args, baseline = self._args, self._baseline

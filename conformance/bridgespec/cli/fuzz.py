@@ -1,0 +1,70 @@
+"""`bridgespec fuzz`."""
+
+import argparse
+import secrets
+import sys
+from pathlib import Path
+
+from bridgespec.cli.run import count
+from bridgespec.cli.targets import add_target_options, rerun_command, seconds, target_of
+from bridgespec.errors import InputError
+from bridgespec.reporting.options import add_report_options
+
+#: About 20 seconds against the reference, on two idle cores.
+DEFAULT_SEQUENCES = 200
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [options] [-- COMMAND...]"
+    add_target_options(parser)
+    search = parser.add_argument_group("search")
+    search.add_argument("--seed", type=int, metavar="N", help="repeat the run that printed this seed")
+    search.add_argument(
+        "--sequences",
+        type=count,
+        default=DEFAULT_SEQUENCES,
+        metavar="N",
+        help="how many to play (default: %(default)s, about 20 seconds)",
+    )
+    search.add_argument(
+        "--shrink-for", type=seconds, default=60.0, metavar="S", help="seconds to spend on shrinking (default: 60)"
+    )
+    search.add_argument(
+        "--out", type=Path, default=Path(), metavar="DIR", help="where to save a failing scenario (default: here)"
+    )
+    add_report_options(parser)
+
+
+def execute(args: argparse.Namespace) -> int:
+    from bridgespec.fuzz.search import Plan, Search
+    from bridgespec.profiles import check_names
+    from bridgespec.reporting.progress import Progress
+    from bridgespec.reporting.publish import Publisher
+
+    if args.write_baseline:
+        raise InputError(
+            "generated cases have no lasting ids; write the baseline with `run`, and give it as --baseline"
+        )
+    if args.out.exists() and not args.out.is_dir():
+        raise InputError(f"--out {args.out}: this is a file, not a folder")
+    target = target_of(args)
+    check_names(target.profiles)
+    publisher = Publisher(args)
+    seed = secrets.randbelow(10**6) if args.seed is None else args.seed
+    print(f"bridgespec fuzz: seed {seed}", file=sys.stderr, flush=True)
+    plan = Plan(seed, args.sequences, args.timeout, publisher.excuse_by_rule(), args.strict, publisher.needs_traces)
+    search = Search(target, plan)
+    with Progress(args.sequences) as progress:
+        failure = search.find(progress.advance)
+    outcome = search.outcome
+    words = ["--seed", str(seed), "--sequences", str(args.sequences), *["--strict"] * args.strict]
+    words += ["--baseline", str(args.baseline)] if args.baseline else []
+    for result in outcome.cases:
+        result.rerun = rerun_command(args, *words).replace("bridgespec run", "bridgespec fuzz", 1)
+    if failure and not outcome.no_verdict:
+        print(f"{failure.result.id} breaks {failure.rule}; shrinking it", file=sys.stderr, flush=True)
+        if saved := search.reduce(failure, args.out, args.shrink_for):
+            saved[1].rerun = rerun_command(args, str(saved[0]), *["--strict"] * args.strict)
+    named = args.target or args.command or getattr(args, "url", None)
+    outcome.target = f"{outcome.target if named else 'the bundled reference broker'} (seed {seed})"
+    return publisher.publish(outcome)
