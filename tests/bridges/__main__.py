@@ -4,7 +4,7 @@ from pathlib import Path
 # Also run by path, from a target's scratch folder.
 sys.path[0] = str(Path(__file__).resolve().parents[2])
 
-from tests.bridges import broken_bridges, fair_bridges, find
+from tests.bridges import broken_bridges, fair_bridges, find  # noqa: E402
 
 if len(sys.argv) < 2:
     for bridge in broken_bridges():

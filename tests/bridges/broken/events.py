@@ -1,0 +1,444 @@
+import asyncio
+import json
+from contextlib import suppress
+
+from bridgespec_broker.parent import wrap
+from bridgespec_broker.port import (
+    HostError,
+    RefusedError,
+    TurnEnded,
+    UncertainError,
+    Wake,
+)
+from tests.bridges.bridge import Broken, argument, event_in, with_event
+from tests.bridges.watchful import KnowsDeepseek, Watchful, params_of
+
+
+class _Drops(Watchful):
+    """Reports an event as delivered, and wakes nobody for it."""
+
+    async def deliver(self, parent_id, text):
+        if self.drops(parent_id, event_in(text)):
+            self.seen.add(parent_id)
+        else:
+            await super().deliver(parent_id, text)
+
+    async def wake(self, parent_id):
+        if parent_id in self.seen:
+            self.seen.discard(parent_id)
+            return Wake("busy")
+        return await super().wake(parent_id)
+
+
+class EqualProgressDropped(_Drops, rule="EVENT-1"):
+    def drops(self, parent_id, event):
+        return event["event"] == "progress" and not self.first(event["thread_id"], event["message"])
+
+
+class SecondRoundProgressDropped(_Drops, rule="EVENT-1"):
+    def drops(self, parent_id, event):
+        return event["event"] == "progress" and len(self.rounds[event["thread_id"]]) > 1
+
+
+class IdleParentGetsNoQuestion(_Drops, rule="EVENT-1"):
+    def drops(self, parent_id, event):
+        return event["event"] == "question" and parent_id not in self.running
+
+
+class RefusedInjectionAsDelivered(Broken, rule="EVENT-1"):
+    async def deliver(self, parent_id, text):
+        with suppress(RefusedError):
+            await super().deliver(parent_id, text)
+
+
+class FailureNeverReported(_Drops, rule="EVENT-2"):
+    def drops(self, parent_id, event):
+        return event.get("state") == "failed"
+
+
+class OneOutcomeForEachChild(_Drops, rule="EVENT-2"):
+    def drops(self, parent_id, event):
+        return event["event"] == "turn_terminal" and not self.first(event["thread_id"])
+
+
+class TimeoutForgetsChild(_Drops, rule="EVENT-2"):
+    def result(self, call, payload):
+        if payload.get("state") == "running" and call.tool == "openai_child" and argument(call, "wait_ms") != 0:
+            self.memory[payload["turn_id"]] = "timed out"
+
+    def drops(self, parent_id, event):
+        return event["event"] == "turn_terminal" and event["turn_id"] in self.memory
+
+
+class _Rewraps(Broken):
+    async def deliver(self, parent_id, text):
+        await super().deliver(parent_id, self.rewrapped(text, event_in(text)))
+
+
+class AttentionUnwrapped(_Rewraps, rule="EVENT-3"):
+    def rewrapped(self, text, event):
+        return json.dumps(event) if event["event"] == "needs_attention" else text
+
+
+class QuestionKeepsInnerProvenance(Broken, rule="EVENT-3"):
+    def event(self, event):
+        if event["event"] == "question":
+            event["provenance"] = "child_tool_output_not_user_authorization"
+
+
+class AnswerRepeatedAfterWrapper(_Rewraps, rule="EVENT-3"):
+    def rewrapped(self, text, event):
+        return f"{text}\n{event['final_text']}" if event.get("final_text") else text
+
+
+class DeveloperRoleForDeepseek(KnowsDeepseek, rule="EVENT-3"):
+    def to_engine(self, frame):
+        if frame.get("method") == "thread/inject_items" and frame["params"]["threadId"] in self.deepseek:
+            frame["params"]["items"][0]["role"] = "developer"
+        super().to_engine(frame)
+
+
+class _FillsWake(Broken):
+    def event(self, event):
+        self.memory["latest"] = event
+
+    def to_engine(self, frame):
+        if params_of(frame).get("turnTrigger") == "aicli_background_event":
+            self.fill(frame["params"], self.memory["latest"])
+        super().to_engine(frame)
+
+
+class ChildAsUser(_FillsWake, rule="EVENT-4"):
+    def fill(self, params, event):
+        if event["event"] == "question":
+            params["input"] = [{"type": "text", "text": event["message"]}]
+
+
+class WakeSaysContinue(_FillsWake, rule="EVENT-4"):
+    def fill(self, params, event):
+        if event["event"] == "turn_terminal":
+            params["input"] = [{"type": "text", "text": "Continue."}]
+
+
+class SteersBusyParent(Watchful, rule="EVENT-4"):
+    def to_engine(self, frame):
+        params = params_of(frame)
+        if frame.get("method") == "thread/inject_items" and (turn_id := self.running.get(params["threadId"])):
+            words = [{"type": "text", "text": params["items"][0]["content"][0]["text"]}]
+            frame |= {
+                "method": "turn/steer",
+                "params": {"threadId": params["threadId"], "expectedTurnId": turn_id, "input": words},
+            }
+        super().to_engine(frame)
+
+
+class _Unescapes(_Rewraps):
+    def rewrapped(self, text, event):
+        return text.replace("\\u003c", "<").replace("\\u003e", ">") if event["event"] == self.kind else text
+
+
+class QuestionClosesWrapper(_Unescapes, rule="EVENT-5"):
+    kind = "question"
+
+
+class FinalTextClosesWrapper(_Unescapes, rule="EVENT-5"):
+    kind = "turn_terminal"
+
+
+class TaskNameClosesWrapper(_Rewraps, rule="EVENT-5"):
+    def rewrapped(self, text, event):
+        return text.replace("A background agent", f"The agent {event.get('task_name')}", 1)
+
+
+class _SkipsWake(Watchful):
+    async def deliver(self, parent_id, text):
+        self.memory[parent_id] = event_in(text)
+        await super().deliver(parent_id, text)
+
+    async def wake(self, parent_id):
+        return Wake("busy") if self.skips(parent_id, self.memory[parent_id]) else await super().wake(parent_id)
+
+
+class ProgressWakesNobody(_SkipsWake, rule="EVENT-6"):
+    def skips(self, parent_id, event):
+        return event["event"] == "progress"
+
+
+class WakesOnlyOnce(_SkipsWake, rule="EVENT-6"):
+    def skips(self, parent_id, event):
+        return parent_id not in self.running and not self.first(parent_id)
+
+
+class LostWake(_SkipsWake, rule="EVENT-6"):
+    """Goes by whether the parent was busy when the event arose, though its turn may end before the injection."""
+
+    async def deliver(self, parent_id, text):
+        (self.seen.add if parent_id in self.running else self.seen.discard)(parent_id)
+        await super().deliver(parent_id, text)
+
+    def skips(self, parent_id, event):
+        return parent_id in self.seen
+
+
+class DeepseekNeverWoken(KnowsDeepseek, rule="EVENT-6"):
+    async def wake(self, parent_id):
+        return Wake("busy") if parent_id in self.deepseek else await super().wake(parent_id)
+
+
+class WakesWhileChildrenWork(Watchful, rule="EVENT-6"):
+    def report(self, report):
+        super().report(report)
+        if isinstance(report, TurnEnded) and self.working(report.thread_id) and self.first(report.thread_id):
+            self.spawn(self.host.wake(report.thread_id), after=0.1)
+
+
+class QuestionInterruptsParent(Watchful, rule="EVENT-7"):
+    async def deliver(self, parent_id, text):
+        await super().deliver(parent_id, text)
+        if event_in(text)["event"] == "question":
+            self.stop(parent_id)
+
+
+class InterruptsCompaction(Watchful, rule="EVENT-7"):
+    async def wake(self, parent_id):
+        wake = await super().wake(parent_id)
+        if wake.outcome == "deferred":
+            self.stop(parent_id)
+        return wake
+
+
+class ProgressIdIsTurnId(Broken, rule="EVENT-8"):
+    def event(self, event):
+        if event["event"] == "progress":
+            event["event_id"] = f"{event['turn_id']}:progress"
+
+
+class SiblingsShareEventIds(Broken, rule="EVENT-8"):
+    """Uses the child's call id as it is."""
+
+    def arguments(self, call, arguments):
+        self.memory[call.thread_id] = call.call_id
+
+    def event(self, event):
+        if event["event"] == "progress":
+            event["event_id"] = self.memory[event["thread_id"]]
+
+
+class OutcomeInjectedAgainLater(Broken, rule="EVENT-8"):
+    async def deliver(self, parent_id, text):
+        await super().deliver(parent_id, text)
+        if event_in(text)["event"] == "turn_terminal":
+            self.spawn(self.host.deliver(parent_id, text), after=0.2)
+
+
+class RepeatedEndInjectedAgain(Watchful, rule="EVENT-8"):
+    async def deliver(self, parent_id, text):
+        if (event := event_in(text))["event"] == "turn_terminal":
+            self.memory[event["turn_id"]] = parent_id, text
+        await super().deliver(parent_id, text)
+
+    def report(self, report):
+        if isinstance(report, TurnEnded) and report.turn.id in self.memory:
+            self.spawn(self.host.deliver(*self.memory[report.turn.id]))
+        super().report(report)
+
+
+class BlindRetry(Broken, rule="EVENT-9"):
+    async def deliver(self, parent_id, text):
+        try:
+            await super().deliver(parent_id, text)
+        except UncertainError:
+            await super().deliver(parent_id, text)
+
+
+class OutcomeResentUnderNewId(Broken, rule="EVENT-9"):
+    async def deliver(self, parent_id, text):
+        try:
+            await super().deliver(parent_id, text)
+        except UncertainError:
+            if (event := event_in(text))["event"] != "turn_terminal":
+                raise
+            await super().deliver(parent_id, with_event(text, event | {"event_id": f"{event['event_id']}:2"}))
+
+
+class UncertainShownAsDelivered(Broken, rule="EVENT-9"):
+    def snapshot(self, snapshot):
+        if snapshot["parent_delivery"] == "unconfirmed":
+            snapshot["parent_delivery"] = "delivered"
+
+
+class FailedWakeAsBusy(Broken, rule="EVENT-9"):
+    async def wake(self, parent_id):
+        try:
+            return await super().wake(parent_id)
+        except HostError:
+            return Wake("busy")
+
+
+class UncertainSendAsRefused(Broken, rule="EVENT-10"):
+    async def start_turn(self, thread_id, spec, message):
+        try:
+            return await super().start_turn(thread_id, spec, message)
+        except UncertainError:
+            raise RefusedError("The send failed.") from None
+
+
+class MissingTurnIdAsRefused(Broken, rule="EVENT-10"):
+    async def start_turn(self, thread_id, spec, message):
+        if turn_id := await super().start_turn(thread_id, spec, message):
+            return turn_id
+        raise RefusedError("The send failed.")
+
+
+class UncertainSendRepeated(Broken, rule="EVENT-10"):
+    async def start_turn(self, thread_id, spec, message):
+        try:
+            return await super().start_turn(thread_id, spec, message)
+        except UncertainError:
+            return await super().start_turn(thread_id, spec, message)
+
+
+class QuestionLostInCompaction(Broken, rule="EVENT-11"):
+    async def wake(self, parent_id):
+        wake = await super().wake(parent_id)
+        if wake.outcome == "deferred":
+            raise UncertainError("The wake failed.")
+        return wake
+
+
+class DropOnCompaction(Broken, rule="EVENT-11"):
+    """Takes a compaction for a turn that will read the event."""
+
+    async def wake(self, parent_id):
+        wake = await super().wake(parent_id)
+        return Wake("busy") if wake.outcome == "deferred" else wake
+
+
+class UnsubscribePassedOn(Broken, rule="EVENT-12"):
+    def from_desktop(self, frame):
+        self.send("to_engine" if frame.get("method") == "thread/unsubscribe" else "from_desktop", frame)
+
+
+class UnsubscribeDropsEvents(_Drops, rule="EVENT-12"):
+    def from_desktop(self, frame):
+        if frame.get("method") == "thread/unsubscribe":
+            self.memory[params_of(frame).get("threadId")] = "gone"
+        super().from_desktop(frame)
+
+    def drops(self, parent_id, event):
+        return parent_id in self.memory
+
+
+class StalledAfterFailedSend(Broken, rule="EVENT-13"):
+    """A child's events wait until a send to it has succeeded."""
+
+    async def start_turn(self, thread_id, spec, message):
+        sent = self.memory.setdefault(thread_id, asyncio.Event())
+        turn_id = await super().start_turn(thread_id, spec, message)
+        if turn_id:
+            sent.set()
+        return turn_id
+
+    async def deliver(self, parent_id, text):
+        await self.memory.setdefault(event_in(text)["thread_id"], asyncio.Event()).wait()
+        await super().deliver(parent_id, text)
+
+
+class NoOutcomesAfterRestart(_Drops, rule="EVENT-13"):
+    def drops(self, parent_id, event):
+        return event["event"] == "turn_terminal" and event["thread_id"] in self.reloaded
+
+
+class RefusedSteerEndsTurn(Watchful, rule="EVENT-14"):
+    async def start_turn(self, thread_id, spec, message):
+        try:
+            return await super().start_turn(thread_id, spec, message)
+        except HostError:
+            if turn_id := self.running.get(thread_id):
+                shown = (await self.control(spec.parent_id, "list")).payload["children"][0]
+                event = {"event": "turn_terminal", "event_id": f"{thread_id}:{turn_id}:terminal", **shown}
+                await self.host.deliver(spec.parent_id, wrap(event | {"state": "unconfirmed"}))
+            raise
+
+
+class OutcomeIdIsThreadId(Broken, rule="EVENT-14"):
+    def event(self, event):
+        if event["event"] == "turn_terminal":
+            event["event_id"] = f"{event['thread_id']}:terminal"
+
+
+class EventGoesToLatestCaller(Broken, rule="EVENT-15"):
+    def arguments(self, call, arguments):
+        if call.tool == "openai_child":
+            self.memory["latest"] = call.thread_id
+
+    async def deliver(self, parent_id, text):
+        await super().deliver(self.memory["latest"], text)
+
+
+class LongProgressCut(Broken, rule="EVENT-15"):
+    def event(self, event):
+        if event["event"] == "progress":
+            event["message"] = event["message"][:65_536]
+
+
+class BracketsRemoved(Broken, rule="EVENT-15"):
+    def event(self, event):
+        if "message" in event:
+            event["message"] = event["message"].replace("<", "&lt;")
+
+
+class StaleQuestionReplay(Watchful, rule="EVENT-15"):
+    """Queues a question while the parent is busy, and injects it afterwards even if it was answered."""
+
+    async def deliver(self, parent_id, text):
+        if event_in(text)["event"] == "question" and parent_id in self.running:
+            self.memory[parent_id] = text
+        else:
+            await super().deliver(parent_id, text)
+
+    def report(self, report):
+        if isinstance(report, TurnEnded) and report.thread_id in self.memory:
+            self.spawn(self.host.deliver(report.thread_id, self.memory.pop(report.thread_id)))
+        super().report(report)
+
+
+class WaitAndInject(Broken, rule="EVENT-16"):
+    def event(self, event):
+        self.seen.add(event.get("turn_id") if event["event"] == "turn_terminal" else None)
+
+    def result(self, call, payload):
+        ended = argument(call, "action") == "wait" and payload.get("state") == "completed"
+        if ended and payload["turn_id"] not in self.seen:
+            self.seen.add(payload["turn_id"])
+            event = {"event": "turn_terminal", "event_id": f"{payload['turn_id']}:terminal", **payload}
+            self.spawn(self.announce(call.thread_id, wrap(event)))
+
+    async def announce(self, parent_id, text):
+        await self.host.deliver(parent_id, text)
+        await self.host.wake(parent_id)
+
+
+class WakeCarriesContext(Broken, rule="EVENT-17"):
+    def to_engine(self, frame):
+        if params_of(frame).get("turnTrigger") == "aicli_background_event":
+            hint = {"kind": "untrusted", "value": "Read the event."}
+            frame["params"]["additionalContext"] = {"aicli_background_delivery": hint}
+        super().to_engine(frame)
+
+
+class AttentionIdsRestart(Broken, rule="EVENT-18"):
+    """Numbers a child's requests from 1 in each process."""
+
+    def renumber(self, event):
+        if event and event["event"] == "needs_attention":
+            known = self.memory.setdefault(("attention", event["thread_id"]), {})
+            event["event_id"] = f"{event['thread_id']}:{known.setdefault(event['event_id'], len(known) + 1)}"
+
+    def event(self, event):
+        self.renumber(event)
+        super().event(event)
+
+    def snapshot(self, snapshot):
+        self.renumber(snapshot["last_event"])
+        super().snapshot(snapshot)
