@@ -81,6 +81,18 @@ def test_a_parent_whose_provider_comes_from_the_config(codex):
     assert delegate(codex, parent).request().body["model"] == "gpt-5.6-luna"
 
 
+def test_a_parent_whose_provider_is_defined_in_its_request(codex):
+    codex.start_broker("--parent-provider", "my_*")
+    provider = {"name": "mine", "base_url": f"{codex.models.url}/strict", "wire_api": "responses"}
+    parent = codex.open_parent({**GLM, "modelProvider": "my_glm"}, config={"model_providers.my_glm": provider})
+    parent.prompt("Delegate.")
+    child = delegate(codex, parent)
+    parent.finishes()
+    codex.desktop.request("thread/unsubscribe", threadId=parent.id)
+    child.says("Counted.")
+    assert parent.events()[-1]["final_text"] == "Counted."
+
+
 def test_an_openai_thread_is_offered_no_tool(codex):
     codex.start_broker()
     native = codex.open_parent({})

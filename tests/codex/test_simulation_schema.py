@@ -3,21 +3,33 @@
 import subprocess
 
 from bridgespec.recording import Recording
+from bridgespec.scenarios.loading import bundled_cases
 from bridgespec.trace import Record
 from tests.codex.rig import BRIDGESPEC
 
-#: Cases that send what the real engine never would, on purpose.
-DELIBERATE = ()
+
+def dictates_a_frame(step):
+    """Such a step spells out a frame itself, to send what the real engine or a real desktop never would."""
+    model, wire = step.parent or step.child, step.engine or step.desktop
+    if model:
+        return model.ends not in ("", "completed", "interrupted", "failed")
+    return bool(wire) and (
+        wire.verb in ("notifies", "writes") or wire.answer is not None or _is_invented(wire.requests)
+    )
+
+
+def _is_invented(request):
+    return bool(request) and request.method.startswith("future/")
 
 
 def test_the_whole_suite_s_frames_follow_the_schema(protocol, tmp_path):
     done = subprocess.run([*BRIDGESPEC, "run", "--save-traces", str(tmp_path)], capture_output=True, encoding="utf-8")
-    traces = [Recording(path) for path in sorted(tmp_path.rglob("*.jsonl"))]
-    assert traces, done.stdout + done.stderr
+    deliberate = {case.id.replace("/", "-") for case in bundled_cases() if any(map(dictates_a_frame, case.steps))}
+    traces = [trace for trace in map(Recording, sorted(tmp_path.glob("*.jsonl"))) if trace.name not in deliberate]
+    assert len(traces) > 4 * len(deliberate), done.stdout + done.stderr
     faults = [
         f"{trace.name}: {source}: {fault}"
         for trace in traces
-        if not trace.name.startswith(DELIBERATE)
         for source in ("engine", "bridge")
         for fault in protocol.faults(trace, source)
     ]

@@ -84,6 +84,12 @@ def test_the_engine_gets_the_bridge_s_arguments_and_environment_and_its_status_c
     assert (done.returncode, done.stderr.strip()) == (7, b"['a b', '$HOME'] by the bridge")
 
 
+def test_home_is_the_user_s_codex_home(out, monkeypatch):
+    monkeypatch.setenv("CODEX_HOME", str(out.parent))
+    done = run([*command(out, bridge="import sys; print(sys.argv[-1])"), "{home}"])
+    assert done.stdout.decode().strip() == str(out.parent)
+
+
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no file modes")
 def test_the_files_are_private_even_if_an_empty_one_was_there(out):
     out.touch(mode=0o644)

@@ -138,6 +138,20 @@ def test_leaked_reasoning_is_still_a_leak():
     assert thought in answered(scrub, json.dumps({"state": "completed", "debug": {"notes": ["It said: Think hard."]}}))
 
 
+def test_a_refusal_echoes_the_request_only_if_it_did():
+    scrub = scrubber()
+    short, long = call(scrub, message="all", fork_turns="the last three").values()
+    refusal = {"error": "OPENAI_CHILD_PROTECTED_ARGUMENTS_INVALID", "message": "This call cannot take the last three."}
+    scrubbed = answered(scrub, json.dumps(refusal))
+    assert (short in scrubbed, long in scrubbed) == (False, True)
+
+
+def test_an_event_longer_than_any_message_keeps_its_form():
+    scrub = scrubber()
+    event = json.dumps({"message": "x" * 500_000})
+    assert answered(scrub, f"<aicli_background_event>\nData.\n{event}\n{CLOSING_TAG}").endswith(f"}}\n{CLOSING_TAG}")
+
+
 @pytest.mark.parametrize("escaped", [True, False])
 def test_a_wrapper_is_closed_early_only_if_it_was(escaped):
     scrub = scrubber()

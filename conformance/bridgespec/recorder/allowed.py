@@ -82,7 +82,7 @@ KEYS = NAMES | PATHS | FREE_TEXT | OBJECTS | LISTS | _words("""
     delivery questions contentIndex summaryIndex contentTokenCount willRetry codexErrorInfo additionalDetails
     totalTokens inputTokens cachedInputTokens cacheWriteInputTokens outputTokens reasoningOutputTokens
     modelContextWindow usedPercent windowDurationMins resetsAt limitName normalModelSlug credits individualLimit
-    spendControlReached planType rateLimitReachedType displayName hidden isDefault aggregatedOutput exitCode
+    spendControlReached planType rateLimitReachedType displayName hidden isDefault aggregatedOutput exitCode fork_turns
 """)  # fmt: skip
 
 #: The longest value that a tool takes in each field. Where tools differ, the largest.

@@ -3,6 +3,7 @@
 import json
 import re
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -26,17 +27,15 @@ class Scrubber:
     def __init__(self, texts: Texts, *, keep_texts: bool = False) -> None:
         self._texts = texts
         self._keep_texts = keep_texts
-        self._from_bridge = False
+        self._from_bridge = self._in_refusal = False
         self._method: Any = None
 
     def scrub(self, record: Record) -> Record:
-        self._from_bridge = record.source == "bridge"
-        if record.raw is not None:
-            return replace(record, raw=self._text("", record.raw, protocol=False))
+        self._from_bridge, self._in_refusal = record.source == "bridge", False
         if record.frame is None:
-            return record
+            return replace(record, raw=record.raw and self._text("", record.raw, protocol=False))
         self._method = record.frame.get("method")
-        return replace(record, frame=self._object(record.frame, protocol=True, depth=0))
+        return replace(record, frame=self._object(record.frame, protocol=True, depth=0), raw=None)
 
     def _object(self, members: Json, *, protocol: bool, depth: int) -> Json:
         """`protocol` says whether the object is the protocol's own, so that its fields mean what their names say."""
@@ -69,15 +68,17 @@ class Scrubber:
             # A refusal must echo nothing of the request, so an echo has to outlast scrubbing.
             for (key, value), (new_key, new) in zip(arguments.items(), scrubbed.items(), strict=False):
                 if key != new_key:
-                    self._texts.may_be_quoted(key, new_key)
+                    self._texts.may_be_quoted(key, new_key, is_message=False)
                 if isinstance(value, str):
-                    self._texts.may_be_quoted(value, new)
+                    self._texts.may_be_quoted(value, new, is_message=key in allowed.MESSAGES)
         return scrubbed
 
     def _value(self, key: str, value: Any, *, protocol: bool, depth: int) -> Any:
         if isinstance(value, str):
             scrubbed = self._string(key, value, protocol=protocol)
-            return as_overlong(scrubbed, value, allowed.LIMITS.get(key) or allowed.LIMITS["message"])
+            # Padding would spoil the JSON that `text` may hold.
+            limit = allowed.LIMITS.get(key) if key != "text" else None
+            return as_overlong(scrubbed, value, limit) if limit else scrubbed
         if value is None or isinstance(value, bool):
             return value
         if isinstance(value, int | float):
@@ -111,10 +112,11 @@ class Scrubber:
 
     def _text(self, key: str, text: str, *, protocol: bool) -> str:
         if self._from_bridge:
-            return self._texts.sent(text, self._payload if key == "text" else self._texts.around_quotations)
+            prose = partial(self._texts.around_quotations, in_refusal=self._in_refusal)
+            return self._texts.sent(text, self._payload if key == "text" else prose)
         scrubbed = self._texts.received(text)
         if protocol and key in _QUOTABLE:
-            self._texts.may_be_quoted(text, scrubbed)
+            self._texts.may_be_quoted(text, scrubbed, is_message=key in allowed.MESSAGES)
         return scrubbed
 
     def _delta(self, text: str, item: str) -> str:
@@ -133,8 +135,9 @@ class Scrubber:
         with suppress(ValueError, RecursionError):
             if found := _PAYLOAD.fullmatch(text):
                 head, payload, tail = found.groups()
-                members = self._object(parse_json(payload), protocol=True, depth=1)
-                body = json.dumps(members, separators=(",", ":"))
+                members = parse_json(payload)
+                self._in_refusal = "error" in members
+                body = json.dumps(self._object(members, protocol=True, depth=1), separators=(",", ":"))
                 if not WRAPPER_TAG.search(payload):
                     body = body.replace("<", "\\u003c")
                 return self._wrapper_lines(head) + body + self._wrapper_lines(tail)

@@ -20,10 +20,12 @@ from bridgespec.trace import Party
 
 def record(log: Log, bridge: Sequence[str], engine: Sequence[str]) -> int:
     """Stand in for `bridge` until it ends, and return its exit status."""
+    # A live run has no scratch folder: the engine needs the user's own sign-in and history.
+    home = os.environ.get("CODEX_HOME") or str(Path.home() / ".codex")
     with _tap(log, engine) as launcher:
-        command = [word.replace("{engine}", str(launcher)) for word in bridge]
+        command = [word.replace("{home}", home).replace("{engine}", str(launcher)) for word in bridge]
         try:
-            process = start(command, {**os.environ, "BRIDGESPEC_ENGINE": str(launcher)})
+            process = start(command, {**os.environ, "BRIDGESPEC_ENGINE": str(launcher), "BRIDGESPEC_HOME": home})
         except OSError as error:
             raise InputError(f"cannot start the bridge {command[0]}: {error.strerror}") from None
         return stand_in(process, log.observer("desktop", "bridge"), log.observer("bridge", "desktop"))

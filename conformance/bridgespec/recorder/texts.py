@@ -6,6 +6,8 @@ from collections import OrderedDict
 from collections.abc import Callable
 from typing import TypeVar
 
+from bridgespec.recorder.allowed import LIMITS
+
 K = TypeVar("K")
 
 WRAPPER_TAG = re.compile(r"</?aicli_background_event>")
@@ -16,6 +18,8 @@ _PATH_PART = re.compile(r"^[A-Za-z]:|[^/\\]+")
 _REMEMBERED, _QUOTABLE = 50_000, 500
 #: Cutting at more quotations would only spell out the text around a one-letter message.
 _MOST_QUOTATIONS = 8
+#: A shorter text is found in the bridge's own prose by chance. Its placeholder there would look like a leak.
+_COINCIDENCE = 10
 
 
 class Texts:
@@ -38,7 +42,7 @@ class Texts:
         if not text.strip():
             return text
         notable = dict.fromkeys("\ud800" if found >= "\ud800" else found for found in _NOTABLE.findall(text))
-        return f"[text:{self.label(text)}]{''.join(notable)}"
+        return as_overlong(f"[text:{self.label(text)}]{''.join(notable)}", text, LIMITS["message"])
 
     def path(self, path: str) -> str:
         """Keeps which paths are absolute, inside one another, or equal but for case."""
@@ -67,13 +71,14 @@ class Texts:
             self._remember(digest, scrubbed)
         return scrubbed
 
-    def may_be_quoted(self, text: str, scrubbed: str) -> None:
-        if text.strip():
+    def may_be_quoted(self, text: str, scrubbed: str, *, is_message: bool) -> None:
+        if text.strip() and (is_message or len(text) >= _COINCIDENCE):
             _put(self._quotable, text, scrubbed, _QUOTABLE)
 
-    def around_quotations(self, text: str) -> str:
+    def around_quotations(self, text: str, *, in_refusal: bool = False) -> str:
         """Each quoted text as its own placeholder, and one for each stretch between them."""
-        quoted = sorted((known for known in self._quotable if known in text), key=len, reverse=True)
+        shortest = _COINCIDENCE if in_refusal else 1
+        quoted = sorted((q for q in self._quotable if len(q) >= shortest and q in text), key=len, reverse=True)
         # Even positions hold what is still to be scrubbed.
         pieces = [text]
         for quotation in quoted:
