@@ -1,6 +1,6 @@
 """What running or checking gives, before any report is made of it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -64,3 +64,5 @@ class Outcome:
     #: Where a basic step failed: what to build first.
     advice: str | None = None
     seconds: float = 0.0
+    #: Rules that have no meaning for this kind of target, with the reason. They leave no gap in a verdict.
+    out_of_reach: Mapping[str, str] = field(default_factory=dict)

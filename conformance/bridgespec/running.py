@@ -13,12 +13,15 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from bridgespec.errors import InputError
+from bridgespec.http.coverage import rules_out_of_reach, why_not_over_http
 from bridgespec.live.suite import Options, Suite, unplayed
 from bridgespec.live.target import Target
 from bridgespec.profiles import check_names
 from bridgespec.results import CaseResult, Outcome
 from bridgespec.scenarios.case import Case
 from bridgespec.scenarios.loading import bundled_cases, cases_in
+
+INTERRUPTED = "the run was interrupted"
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +36,7 @@ def select(
     target: Target, fixtures: Sequence[Path] = (), only: Sequence[str] = (), shard: tuple[int, int] = (1, 1)
 ) -> Selection:
     check_names(target.profiles)
-    profiles = list(dict.fromkeys(["core", *target.profiles]))
+    profiles = list(dict.fromkeys(["core", *target.profiles, *["http"] * bool(target.url)]))
     everything = cases_in(fixtures) if fixtures else bundled_cases()
     cases = [case for case in everything if fixtures or case.profile in profiles]
     for pattern in only:
@@ -70,7 +73,7 @@ def run_cases(
         with _undisturbed():
             asyncio.run(suite.run(playable))
     except KeyboardInterrupt:
-        suite.no_verdict = suite.stopped = "the run was interrupted"
+        suite.no_verdict = suite.stopped = INTERRUPTED
     except Exception as error:
         if wrong_input := _input_error(error):
             raise wrong_input from None
@@ -85,11 +88,16 @@ def run_cases(
         suite.no_verdict,
         suite.advice,
         time.monotonic() - began,
+        rules_out_of_reach() if target.url else {},
     )
 
 
 def why_skipped(case: Case, target: Target, slow: bool) -> str | None:
     variant = case.scenario.variant
+    if case.profile == "http":
+        return None if target.url else "needs an HTTP target"
+    if target.url and (why := why_not_over_http(case, target)):
+        return why
     if case.profile not in ("core", *target.profiles):
         return f"needs --profile {case.profile}"
     if variant and variant not in target.variants:

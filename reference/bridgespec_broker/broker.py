@@ -79,6 +79,11 @@ class Broker:
         task.add_done_callback(self._tasks.discard)
         return task
 
+    def close(self) -> None:
+        """Drop all work in hand, as the end of the process would."""
+        for task in self._tasks:
+            task.cancel()
+
     def save(self, record: Record) -> None:
         """Ownership is already on disk, so a full disk need not cost a running child its messages."""
         try:

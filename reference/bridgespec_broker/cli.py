@@ -129,9 +129,15 @@ def _serve_stdio(args: argparse.Namespace, engine_command: list[str], profiles: 
 
 
 def _serve_http(args: argparse.Namespace) -> int:
-    serve = import_module("bridgespec_broker.http").serve
+    from bridgespec_spec.extras import missing_extra
+
+    if advice := missing_extra("http", "starlette", "uvicorn"):
+        raise StartupError(f"--http {advice}")
+    from bridgespec_broker.http.serve import serve
+
     store, permits = _open(args)
     try:
-        return int(serve(*args.http, store, permits))
+        serve(args.http, store, permits)
     finally:
         store.close()
+    return 0

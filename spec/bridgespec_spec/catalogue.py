@@ -13,8 +13,8 @@ class Rule(NamedTuple):
     family: str
     text: str
     reason: str
-    #: `stdio` rules have no meaning over HTTP, and `log` rules are judged on stored session logs alone.
-    binding: Literal["any", "stdio", "log"] = "any"
+    #: `stdio` and `http` rules have meaning on that binding alone, and `log` rules on stored session logs.
+    binding: Literal["any", "stdio", "http", "log"] = "any"
     #: What the original bridge does instead, if it differs.
     original: str | None = None
 

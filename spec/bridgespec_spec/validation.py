@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from jsonschema_rs import Draft202012Validator, ValidationError
 
 # The schemas refer to each other by relative path. Under this base, which names no host, they are read from spec/.
-_BASE = "bridgespec:///"
+BASE = "bridgespec:///"
 # Far below what the validator can copy into an error, and far above what any schema looks at.
 _DEEPEST = 32
 _MOST_PROBLEMS = 20
@@ -30,25 +30,25 @@ def _validator(name: str) -> "Draft202012Validator":
     from jsonschema_rs import Draft202012Validator
 
     def retrieve(uri: str) -> Any:
-        return schema(uri.removeprefix(_BASE).removesuffix(".json"))
+        return schema(uri.removeprefix(BASE).removesuffix(".json"))
 
-    return Draft202012Validator(schema(name), base_uri=f"{_BASE}{name}.json", retriever=retrieve)
+    return Draft202012Validator(schema(name), base_uri=f"{BASE}{name}.json", retriever=retrieve)
 
 
 def has_lone_surrogate(value: object) -> bool:
     return isinstance(value, str) and re.search(_SURROGATE, value) is not None
 
 
-def _readable(value: Any, depth: int = 0) -> Any:
+def readable(value: Any, depth: int = 0) -> Any:
     """A copy that the validator can take: it works on UTF-8, so U+FFFD stands in for each lone surrogate."""
     if isinstance(value, str):
         return re.sub(_SURROGATE, "\ufffd", value)
     if depth > _DEEPEST:
         return None
     if isinstance(value, dict):
-        return {_readable(key): _readable(item, depth + 1) for key, item in value.items()}
+        return {readable(key): readable(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list):
-        return [_readable(item, depth + 1) for item in value]
+        return [readable(item, depth + 1) for item in value]
     return value
 
 
@@ -61,7 +61,7 @@ def plainly_valid(name: str, instance: Any) -> bool:
 
 
 def errors(name: str, instance: Any) -> "list[ValidationError]":
-    return list(_validator(name).iter_errors(_readable(instance)))
+    return list(_validator(name).iter_errors(readable(instance)))
 
 
 def _clipped(message: str) -> str:

@@ -367,6 +367,7 @@ Privacy:
     original: Lists them.
   - id: PRIV-6
     level: MUST
+    binding: stdio
     text: A child's reasoning reaches no result or event.
     reason: It is hidden from other models.
   - id: PRIV-7

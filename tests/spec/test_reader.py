@@ -46,7 +46,7 @@ def test_no_rule_id_or_code_stands_twice():
 
 def test_the_catalogues_refer_to_what_exists():
     for rule in spec.rules().values():
-        assert rule.level in ("MUST", "SHOULD", "MAY") and rule.binding in ("any", "stdio", "log"), rule.id
+        assert rule.level in ("MUST", "SHOULD", "MAY") and rule.binding in ("any", "stdio", "http", "log"), rule.id
     for code in spec.error_codes().values():
         assert code.rule in spec.rules() and code.effect in ("none", "possible"), code.code
         for tool, _, field in (name.rpartition(".") for name in code.fields):

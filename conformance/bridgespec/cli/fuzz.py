@@ -65,6 +65,6 @@ def execute(args: argparse.Namespace) -> int:
         print(f"{failure.result.id} breaks {failure.rule}; shrinking it", file=sys.stderr, flush=True)
         if saved := search.reduce(failure, args.out, args.shrink_for):
             saved[1].rerun = rerun_command(args, str(saved[0]), *["--strict"] * args.strict)
-    named = args.target or args.command or getattr(args, "url", None)
+    named = args.target or args.command or args.url
     outcome.target = f"{outcome.target if named else 'the bundled reference broker'} (seed {seed})"
     return publisher.publish(outcome)

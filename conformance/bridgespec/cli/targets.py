@@ -18,6 +18,7 @@ def add_target_options(parser: argparse.ArgumentParser) -> None:
         "{permits} the permit file. With no target, the bundled reference broker is used.",
     )
     group.add_argument("--target", type=Path, metavar="FILE", help="a target file; `original` is the original bridge's")
+    group.add_argument("--url", metavar="URL", help="an HTTP implementation; its token is read from BRIDGESPEC_TOKEN")
     group.add_argument("--profile", action="append", default=[], metavar="NAME", help="also check this profile")
     group.add_argument(
         "--timeout", type=seconds, default=5.0, metavar="S", help="how long the bridge may owe a frame (default: 5)"
@@ -35,12 +36,13 @@ def target_of(args: argparse.Namespace) -> "Target":
 
     if args.command == []:
         raise InputError("the target's command is missing after `--`")
-    return choose_target(args.target, args.command, args.profile)
+    return choose_target(args.target, args.command, args.profile, args.url)
 
 
 def rerun_command(args: argparse.Namespace, *words: str) -> str:
     """`bridgespec run` with these words, against the same target."""
     options = ["--target", str(args.target)] if args.target else []
+    options += ["--url", args.url] if args.url else []
     options += [word for name in args.profile for word in ("--profile", name)]
     options += ["--timeout", f"{args.timeout:g}"] if args.timeout != 5 else []
     return shlex.join(["bridgespec", "run", *words, *options, *(["--", *args.command] if args.command else [])])

@@ -30,6 +30,7 @@ class Judge:
         self.ledger = Ledger(
             self.verdicts, staged=header.get("staged") is True, parent_providers=_names(header, "parent_providers")
         )
+        self.ledger.tools_are_the_hosts = header.get("binding") == "http"
         self._profiles = [make(self.ledger) for make in checkers_of(_names(header, "profiles"))]
         self.ledger.checkers = [*(make(self.ledger) for make in CORE_CHECKERS), *self._profiles]
         self.lift = Lift(self.ledger, self._profiles)

@@ -46,6 +46,8 @@ class Ledger:
         self.damaged = False
         #: A profile's checker knows the bridge's permits, so its policy is no longer a free ground for refusal.
         self.permits_known = False
+        #: Over HTTP it is the runner that offers a parent its tools.
+        self.tools_are_the_hosts = False
 
     @property
     def at(self) -> int:

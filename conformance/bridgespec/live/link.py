@@ -2,12 +2,20 @@
 
 from typing import Literal, Protocol
 
+from bridgespec.trace import Json
+
 Side = Literal["desktop", "engine"]
 
 
 class Listener(Protocol):
-    def arrived(self, to: Side, line: bytes) -> None:
-        """One line from the bridge, without its newline."""
+    def arrived(self, to: Side, line: bytes, detail: Json | None = None) -> None:
+        """One line from the bridge, without its newline. `detail` is the HTTP message that it stands for."""
+
+    def annotate(self, detail: Json) -> None:
+        """The HTTP message that the line being written has become."""
+
+    def crashed(self, error: Exception) -> None:
+        """The runner itself has failed."""
 
     def lost(self, why: str) -> None:
         """The target has gone."""
@@ -25,7 +33,7 @@ class Link(Protocol):
     def write(self, source: Side, data: bytes) -> None: ...
 
     def why_not_up(self) -> str | None:
-        """The likely cause, if the handshake has not reached the engine."""
+        """The likely cause, if the handshake or a probe has not come through."""
 
     async def stop(self, grace: float) -> None:
         """Ask it to exit, wait `grace` seconds at most, then kill whatever is left. It can be started again."""

@@ -6,6 +6,7 @@ from importlib import import_module
 from typing import Any
 
 from bridgespec.errors import InputError
+from bridgespec.http.coverage import credit_the_server_alone
 from bridgespec.judge.model import Call, Message
 from bridgespec.live import desktop, engine_steps, expectations, models
 from bridgespec.live.cast import Cast, ImpossibleStepError, StuckError
@@ -106,6 +107,10 @@ class Player(Cast):
             await self.session.probe()
             self.session.look_at_disk()
             self.session.observe(self.scope, "PRIV-3")
+        elif step.host:
+            from bridgespec.http import steps
+
+            await steps.act(self, step.host)
         elif step.profile:
             await self._profile_step(step.profile)
         elif step.verb == "pause_ms":
@@ -159,6 +164,7 @@ class Player(Cast):
         """The target went away with this case to itself, so the case is the cause."""
         written_for = [rule for rule in self.case.scenario.rules if self.case.parent and rule.startswith("WIRE")]
         owed = [debt.rule for debt in self.debts() if rules()[debt.rule].level == "MUST"]
+        owed = ["HTTP-1"] if self.session.target.url and not (self.step and self.step.bridge) else owed
         rule = (written_for or owed or ["PRIV-1" if self.step and self.step.bridge else "CALL-2"])[0]
         self.session.observe(self.scope, rule, "the bridge keeps running and relaying", f"it {self.session.gone}")
         self.stuck, self.unfinished = True, None
@@ -166,7 +172,7 @@ class Player(Cast):
     def result(self) -> CaseResult:
         verdicts, scenario = self.session.judge.verdicts, self.case.scenario
         findings = [self._placed(finding) for finding in verdicts.findings.get(self.scope, ())]
-        return CaseResult(
+        result = CaseResult(
             self.case.id,
             scenario.title,
             scenario.rules,
@@ -184,9 +190,14 @@ class Player(Cast):
                 **self.session.header,
             },
         )
+        if self.session.target.url:
+            credit_the_server_alone(result)
+        return result
 
     def _placed(self, finding: Finding) -> Finding:
         at, records = finding.at or 0, self.scope.records
+        if self.session.target.url:  # only these crossed the wire
+            records = [record for record in records if record.detail]
         index = bisect_right(records, at, key=lambda record: record.at)
         finding.frames = records[max(0, index - 1 - _FRAMES_BEFORE) : index + _FRAMES_AFTER]
         finding.step = self._began[bisect_right(self._began, at, key=lambda began: began[0]) - 1][1]

@@ -84,7 +84,8 @@ class TargetProcess(asyncio.SubprocessProtocol):
                     names.append(f"{process.name()} (pid {process.pid})")
         return names
 
-    async def stop(self, grace: float) -> None:
+    async def stop(self, grace: float, *, terminate: bool = False) -> None:
+        """With `terminate`, it is asked to go by a signal too: a server does not read its input."""
         if self._transport is None:
             return
         self._on_exit = lambda why: None
@@ -92,6 +93,8 @@ class TargetProcess(asyncio.SubprocessProtocol):
             self.take_census()
             if grace:
                 self.close_stdin()
+                if terminate and not self.exited.is_set():
+                    self._transport.terminate()
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(self.exited.wait(), grace)
         finally:

@@ -45,12 +45,21 @@ class Scope:
     secrets: set[str] = field(default_factory=set)
 
 
+def _link_to(target: Target, scratch: Scratch, timeout: float) -> Link:
+    if target.url is None:
+        return StdioLink(target, scratch)
+    from bridgespec.http.link import HttpLink
+
+    return HttpLink(target, scratch, timeout)
+
+
 class Session:
     def __init__(self, target: Target, profiles: Sequence[str], timeout: float, sole: Scope | None = None) -> None:
         """With `sole`, one case has the target to itself and owns every frame."""
         self.target, self.timeout = target, timeout
         providers = [parent.provider for parent in target.parents.values()]
         self.header: Json = {"staged": True, "profiles": list(profiles), "parent_providers": providers}
+        self.header |= {"binding": "http"} if target.url else {}
         self.judge = Judge(self.header)
         self.engine = Engine(lambda frame, scope: self.send("engine", frame, scope))
         self.commons = sole or Scope()
@@ -65,7 +74,7 @@ class Session:
         self.scratch = Scratch(Path(self._folder.name).resolve())
         self.scratch.create()
         self.disk = DiskWatch(self.scratch)
-        self.link: Link = StdioLink(target, self.scratch)
+        self.link = _link_to(target, self.scratch, timeout)
         self._probes = Scope()
         self._positions, self._request_ids = itertools.count(1), itertools.count()
         self._began = time.monotonic()
@@ -159,14 +168,22 @@ class Session:
         detail = {"rule": rule} if actual is None else {"rule": rule, "expected": expected, "actual": actual}
         self.mark("observed", detail, scope)
 
-    def arrived(self, to: Side, line: bytes) -> None:
+    def arrived(self, to: Side, line: bytes, detail: Json | None = None) -> None:
         try:
             if not self.gone:
-                self._arrived(record_of_line(self.now_ms(), "bridge", to, line))
+                record = record_of_line(self.now_ms(), "bridge", to, line)
+                record.detail = detail
+                self._arrived(record)
         except Exception as error:
-            # The event loop would only log it, and the target would be blamed for the silence.
-            self._failure = error
-            self.lost("could not be followed")
+            self.crashed(error)
+
+    def annotate(self, detail: Json) -> None:
+        self.judge.verdicts.record.detail = detail
+
+    def crashed(self, error: Exception) -> None:
+        # The event loop would only log it, and the target would be blamed for the silence.
+        self._failure = error
+        self.lost("could not be followed")
 
     def _arrived(self, record: Record) -> None:
         record.scope = self.commons
@@ -220,5 +237,5 @@ class Session:
         while not await self.until(lambda: key in self._probes.replies, self._probes, self.timeout) and not self.gone:
             if self.now_ms() - self.progress_ms > self.timeout * 1000:
                 self.silent = True
-                self.lost("went silent: it no longer relays even a probe")
+                self.lost(f"went silent: {self.link.why_not_up() or 'it no longer relays even a probe'}")
         return not self.gone

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
+from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator
 
@@ -76,6 +77,8 @@ _PARENTS: dict[ParentKind, ParentModel] = {
 
 class Target(Strict):
     format: Literal[1] = 1
+    #: Where an HTTP implementation listens. With a command, `{port}` is a free port that the runner picks.
+    url: str | None = None
     command: list[str] = []
     env: dict[str, str] = {}
     #: Written before each start, by path under `{home}`.
@@ -129,7 +132,7 @@ class Target(Strict):
         )
 
     def __str__(self) -> str:
-        return shlex.join(self.command)
+        return " ".join(filter(None, (self.url, shlex.join(self.command))))
 
 
 def load_target(path: Path) -> Target:
@@ -155,14 +158,36 @@ def reference_target() -> Target:
     return Target(command=command(), profiles=optional_profiles(), variants=variants)
 
 
-def choose_target(file: Path | None, command: Sequence[str] | None, profiles: Sequence[str] = ()) -> Target:
-    """A command replaces the one in the target file. With neither, the target is the reference."""
-    if file is None and not command:
+def choose_target(
+    file: Path | None, command: Sequence[str] | None, profiles: Sequence[str] = (), url: str | None = None
+) -> Target:
+    """A command or a URL replaces the one in the target file. With none of the three, the target is the reference."""
+    if file is None and not command and url is None:
         target = reference_target()
         return target.model_copy(update={"profiles": list(profiles)}) if profiles else target
     target = load_target(file) if file else Target()
-    if not (command or target.command):
+    if url is not None:
+        # A URL with a port of its own is a server that is already up.
+        target = target.model_copy(update={"url": url} | ({} if "{port}" in url else {"command": [], "variants": {}}))
+    if target.url is not None:
+        if wrong := _problem_with_url(target.url, bool(command or target.command)):
+            raise InputError(f"{f'{file}: url' if url is None else '--url'}: {wrong}")
+    elif not (command or target.command):
         raise InputError(f"{file}: command: missing; give it in the file, or after `--`")
     return target.model_copy(
         update={"command": list(command or target.command), "profiles": [*target.profiles, *profiles]}
     )
+
+
+def _problem_with_url(url: str, has_command: bool) -> str | None:
+    try:
+        parts = urlsplit(url.replace("{port}", "1"))
+        is_plain = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        is_plain = False
+    # The URL is shown in reports, and so is not quoted here either.
+    if not is_plain or re.search(r"[^!-~]|[@?#]", url):
+        return "give one such as http://127.0.0.1:8750, in ASCII and without a user, a query or a fragment"
+    if has_command != ("{port}" in url):
+        return "{port} and a command go together: the runner starts several servers at once, each on a port of its own"
+    return None

@@ -27,7 +27,7 @@ def excerpts(finding: Finding) -> list[FrameExcerpt]:
     return [
         FrameExcerpt(
             at=record.at,
-            route="mark" if record.mark else f"{record.source} -> {record.to}",
+            route=_route(record),
             text=_one_line(record, OFFENDING_WIDTH, clues) if offending else _one_line(record, CONTEXT_WIDTH),
             offending=offending,
         )
@@ -36,7 +36,21 @@ def excerpts(finding: Finding) -> list[FrameExcerpt]:
     ]
 
 
+def _http_head(record: Record) -> str | None:
+    """Over HTTP, a frame's detail is the message that really crossed the wire."""
+    return None if record.mark or not record.detail else record.detail.get("http")
+
+
+def _route(record: Record) -> str:
+    if _http_head(record):
+        return "server -> host" if record.source == "bridge" else "host -> server"
+    return "mark" if record.mark else f"{record.source} -> {record.to}"
+
+
 def _one_line(record: Record, width: int, clues: Sequence[str] = ()) -> str:
+    if record.detail and (request := _http_head(record)):
+        body = _UUID.sub("..", _compact(abridge(record.detail.get("body"), 4 * width, clues))).replace('\\"', '"')
+        return f"{request} {_window(body, width - len(request), clues)}"
     if record.raw is not None:
         return _window(record.raw, width, clues)
     value = abridge(record.detail if record.mark else record.frame, 4 * width, clues)

@@ -106,6 +106,7 @@ def _judge_rules(outcome: Outcome, cases: Sequence[CaseReport]) -> list[RuleRepo
         if rule.id in broken:
             verdict = _worst_of_rule(broken[rule.id].values())
         reason = next((reason for reason, _ in obstacles[rule.id].most_common(1)), otherwise)
+        reason = outcome.out_of_reach.get(rule.id, reason)
         reports.append(
             RuleReport(
                 id=rule.id,
@@ -126,7 +127,9 @@ def _conclude(
     outcome: Outcome, rules: Sequence[RuleReport], stale: Sequence[StaleEntry], *, strict: bool, require_complete: bool
 ) -> tuple[Verdict, str]:
     count = _tally(rules)
-    unchecked = sum(rule.level == "MUST" and rule.verdict == "not_checked" for rule in rules)
+    unchecked = sum(
+        rule.level == "MUST" and rule.verdict == "not_checked" and rule.id not in outcome.out_of_reach for rule in rules
+    )
     if count["fail"]:
         return "fail", f"{plural(count['fail'], 'MUST rule')} broken"
     if count["warn"] and strict:

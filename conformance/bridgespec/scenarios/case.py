@@ -11,7 +11,7 @@ from bridgespec_spec import protected_roles, rules
 
 #: Steps that act on a whole pipe or process, and so on every case that shares it.
 _PIPE_VERBS = ("writes", "closes", "floods", "ignores", "exits")
-_DESKTOP_VIEW_VERBS = ("lists", "requests", "notifies", "forks", "unsubscribes", "unloads")
+_DESKTOP_VIEW_VERBS = ("lists", "requests", "forks", "unsubscribes", "unloads")
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +22,8 @@ class Case:
     parent: ParentKind | None
     #: The file, if it is the user's own.
     source: Path | None = None
+    #: The start of the id, which all variations of one scenario share.
+    family: str = ""
 
     @cached_property
     def steps(self) -> list[Step]:
@@ -38,15 +40,17 @@ class Case:
     @cached_property
     def alone(self) -> bool:
         return bool(self.scenario.alone or self.scenario.env) or any(
-            step.damaging or _acts_on_pipe(step) for step in self.steps
+            step.damaging or step.host or _acts_on_pipe(step) for step in self.steps
         )
 
     @cached_property
     def stdio_only(self) -> bool:
         wires = [wire for step in self.steps if (wire := step.desktop or step.engine)]
         return (
-            all(rules()[rule].binding != "any" for rule in self.scenario.rules)
+            all(rules()[rule].binding not in ("any", "http") for rule in self.scenario.rules)
             or any(wire.verb in _PIPE_VERBS + _DESKTOP_VIEW_VERBS for wire in wires if self.parent)
+            or any(wire.split or getattr(wire, "old", False) for wire in wires)
+            or any(_is_not_for_the_bridge(step) for step in self.steps if self.parent)
             or self.scenario.opens.old
         )
 
@@ -77,6 +81,12 @@ def _acts_on_pipe(step: Step) -> bool:
     wire = step.desktop or step.engine
     own_id = wire and wire.requests and wire.requests.id is not None
     return bool(wire and (wire.verb in _PIPE_VERBS or wire.split or own_id))
+
+
+def _is_not_for_the_bridge(step: Step) -> bool:
+    """A parent's request to the user, or a call in a namespace. An HTTP host keeps these from its server."""
+    action = step.parent or step.child
+    return bool(action and (action.namespace or (step.parent and action.requests)))
 
 
 def _abilities(step: Step, action: ModelAction) -> Iterator[Ability]:

@@ -172,6 +172,7 @@ class Step(OneOf):
         "receives",
         "pause_ms",
         "disk",
+        "host",
         "profile",
     )
     parent: ModelAction | None = None
@@ -187,6 +188,7 @@ class Step(OneOf):
     receives: Reception | None = None
     pause_ms: Annotated[int, Field(gt=0, le=3_600_000)] = 1
     disk: Literal["holds_no_text"] | None = None
+    host: Literal["repeats_posts", "repeats_polls", "omits_token"] | None = None
     profile: Json = {}
     returns: Any = None
     refused: Annotated[str | list[str], AfterValidator(_known_codes)] | None = None

@@ -26,7 +26,7 @@ def serve(
     engine: EngineProcess, store: Store, permits: Permits, args: argparse.Namespace, profiles: list[ModuleType]
 ) -> None:
     async def run() -> None:
-        asyncio.get_running_loop().set_exception_handler(_log_fault)
+        asyncio.get_running_loop().set_exception_handler(log_fault)
         adapter = Adapter(store, permits, args.parent_provider)
         for profile in profiles:
             profile.install(adapter, args)
@@ -72,7 +72,7 @@ async def _within(seconds: float, work: Awaitable[object]) -> bool:
     return True
 
 
-def _log_fault(_: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+def log_fault(_: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
     error = context.get("exception")
     if error and not isinstance(error, OSError):  # a broken pipe is how a neighbour leaves
         warn_of_fault(error)

@@ -41,7 +41,7 @@ class Admission(Checker):
         self._codes_when_full.pop(thread, None)
 
     def opened(self, parent: Parent, offered: list[Json] | None) -> None:
-        if offered is None:
+        if offered is None or self.ledger.tools_are_the_hosts:
             return
         tools = {tool.get("name"): tool for tool in offered if tool.get("name") in (CHILD_TOOL, CONTROL_TOOL)}
         if parent.managed is False:
@@ -178,7 +178,7 @@ class Admission(Checker):
     def _beyond_the_bridge(self, call: Call) -> Iterator[Cause]:
         """The engine, the machine or a policy stood in the way."""
         parent, child = call.parent, call.child
-        troubled = parent is None or parent.trouble_at > call.at or parent.commands
+        troubled = parent is None or parent.trouble_at > _under_way_since(call, parent) or parent.commands
         if troubled or (child and (child.troubled or child.misread)) or self.ledger.t_ms - call.t_ms > _LONGEST_CALL_MS:
             yield Cause("CALL-3", codes.ENGINE, "the engine failed")
         if parent and parent.settings.restricted and call.tool == CHILD_TOOL:
@@ -192,6 +192,12 @@ class Admission(Checker):
             yield Cause("CALL-3", codes.STORAGE + (held_elsewhere if "thread_id" in call.arguments else ()), "storage")
         if call.tool == CHILD_TOOL and not self.ledger.permits_known:
             yield Cause("CALL-3", codes.POLICY, "the bridge's own policy")
+
+
+def _under_way_since(call: Call, parent: Parent) -> int:
+    """A bridge may let a stop join one that it has not yet answered, and give both the same answer."""
+    stops = [other for other in (*parent.calls, *parent.answered) if other.kind == call.kind == "stop"]
+    return min([call.at, *(other.at for other in stops if other.child is call.child and other.answered_at > call.at)])
 
 
 def causes_of(ledger: Ledger, call: Call) -> list[Cause]:

@@ -1,0 +1,1 @@
+"""The HTTP binding: a server whose clients, the hosts, run the threads. See spec/http.md."""
