@@ -45,7 +45,7 @@ class Bridge:
 
     @classmethod
     def needs_stdio(cls):
-        return cls.overrides("main", "read", "line", *PIPES)
+        return cls.overrides("main", "read", "line", "emit", *PIPES)
 
     def main(self, argv):
         """The whole process. `argv` is the broker's."""
@@ -142,12 +142,16 @@ class Bridge:
         """One line of any pipe, without its line feed. A junk line never becomes a frame."""
         frame = parsed(line) if self.overrides(pipe) else None
         if frame is None:
-            self.outlets[pipe](line)
+            self.emit(pipe, line)
         else:
             getattr(self, pipe)(frame)
 
     def send(self, pipe, frame):
-        self.outlets[pipe](json.dumps(frame, separators=(",", ":")).encode())
+        self.emit(pipe, json.dumps(frame, separators=(",", ":")).encode())
+
+    def emit(self, pipe, line):
+        """Each line as it leaves the filter."""
+        self.outlets[pipe](line)
 
     # Helpers
 

@@ -289,6 +289,7 @@ class WholeFloatRefused(Broken, rule="CALL-10"):
         arguments.update(
             {key: value + 0.5 for key, value in arguments.items() if isinstance(value, float) and value % 1 == 0}
         )
+        super().arguments(call, arguments)
 
 
 class UnusedFieldsUnchecked(Broken, rule="CALL-11"):
@@ -296,6 +297,7 @@ class UnusedFieldsUnchecked(Broken, rule="CALL-11"):
         if call.tool == "openai_child_control" and arguments.get("action") in ("list", "status", "stop"):
             for key in ("after_version", "timeout_ms", *["thread_id"] * (arguments["action"] == "list")):
                 arguments.pop(key, None)
+        super().arguments(call, arguments)
 
 
 class NulRefusedLate(Watchful, rule="CALL-11"):

@@ -406,6 +406,7 @@ class StaleQuestionReplay(Watchful, rule="EVENT-15"):
 class WaitAndInject(Broken, rule="EVENT-16"):
     def event(self, event):
         self.seen.add(event.get("turn_id") if event["event"] == "turn_terminal" else None)
+        super().event(event)
 
     def result(self, call, payload):
         ended = argument(call, "action") == "wait" and payload.get("state") == "completed"

@@ -208,4 +208,7 @@ class CrossedWakeRunsOn(Watchful, rule="LIFE-7"):
 
 class DeleteDoesNotCascade(Broken, rule="LIFE-8"):
     def from_desktop(self, frame):
-        self.send("to_engine" if frame.get("method") == "thread/delete" else "from_desktop", frame)
+        if frame.get("method") == "thread/delete":
+            self.send("to_engine", frame)
+        else:
+            super().from_desktop(frame)

@@ -333,3 +333,4 @@ class AfterVersionDefaultsToZero(Broken, rule="STATE-11"):
     def arguments(self, call, arguments):
         if arguments.get("action") == "wait" and arguments.get("after_version") is None:
             arguments["after_version"] = 0
+        super().arguments(call, arguments)
