@@ -31,18 +31,18 @@ async def check_call(cast: Cast, step: Step, call: Call) -> None:
             cast.fail(*wrong, "CALL-3" if creates else None)
         if step.expects:
             cast.session.judge.verdicts.exercised[cast.scope].add(cast.blamed_rule)
-    _stop_if_forbidden(cast, call)
+    _stop_if_unanswerable(cast, call)
 
 
 async def _answer_to(cast: Cast, call: Call) -> Call:
     await cast.settle(lambda: not call.pending, f"the answer to {call.tool}", about=call)
-    if call.success is None and cast.has_failed():
-        raise StuckError
-    _stop_if_forbidden(cast, call)
+    _stop_if_unanswerable(cast, call)
     return call
 
 
-def _stop_if_forbidden(cast: Cast, call: Call) -> None:
+def _stop_if_unanswerable(cast: Cast, call: Call) -> None:
+    if not call.pending and call.success is None and cast.has_failed():
+        raise StuckError
     if call.code in codes.POLICY and not cast.ledger.permits_known and call.well_formed:
         asked = f"{call.arguments.get('model')}:{call.arguments.get('reasoning_effort')}"
         cast.forbidden = f"the target's own policy refuses {asked}; start it so that it allows every model"

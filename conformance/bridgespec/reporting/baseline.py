@@ -2,7 +2,7 @@
 
 import fnmatch
 from collections.abc import Collection, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Literal
 
@@ -10,8 +10,9 @@ import yaml
 from pydantic import Field
 
 import bridgespec_spec
+from bridgespec import yaml_files
 from bridgespec.errors import InputError
-from bridgespec.files import Strict, read_text, validated
+from bridgespec.files import Strict, validated
 from bridgespec.reporting.model import StaleEntry
 from bridgespec.results import CaseResult, Outcome
 
@@ -118,18 +119,13 @@ def _now_passes(rule: str, cases: list[CaseResult], profiles: Collection[str]) -
 
 
 def read_baseline(path: Path) -> Baseline:
-    try:
-        data = yaml.safe_load(read_text(path))
-    except RecursionError:
-        raise InputError(f"{path}: the YAML is nested too deeply") from None
-    except (yaml.YAMLError, ValueError) as error:
-        mark = getattr(error, "problem_mark", None)
-        place = f"{path}:{mark.line + 1}" if mark else path
-        raise InputError(f"{place}: not valid YAML ({getattr(error, 'problem', error)})") from None
-    if not isinstance(data, dict) or not isinstance(data.get("format"), int | float | str):
+    found = list(yaml_files.documents(path))
+    node, data = found[0] if len(found) == 1 else (None, None)
+    if node is None or not isinstance(data, dict) or not isinstance(data.get("format"), int | float | str):
         raise InputError(f"{path}: not a baseline, which begins with `format: 1`")
     # Deleting the last entry leaves YAML's null.
-    return validated(Baseline, {**data, "expected_failures": data.get("expected_failures") or []}, lambda _: str(path))
+    data["expected_failures"] = data.get("expected_failures") or []
+    return validated(Baseline, data, partial(yaml_files.locate, path, node))
 
 
 def write_baseline(path: Path, baseline: Baseline) -> None:
