@@ -2,10 +2,17 @@
 
 import argparse
 import re
+from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from bridgespec.cli.targets import add_target_options, rerun_command, target_of
 from bridgespec.reporting.options import add_report_options
+
+if TYPE_CHECKING:
+    from bridgespec.reporting.publish import Publisher
+    from bridgespec.results import CaseResult, Outcome
+    from bridgespec.running import Selection
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -44,26 +51,38 @@ def _shard(text: str) -> tuple[int, int]:
 
 
 def execute(args: argparse.Namespace) -> int:
-    from bridgespec.live.suite import Options
     from bridgespec.reporting.progress import Progress
     from bridgespec.reporting.publish import Publisher
-    from bridgespec.running import run_cases, select
+    from bridgespec.running import select
     from bridgespec.text import printable
 
-    target = target_of(args)
-    selection = select(target, args.fixtures, args.only, args.shard)
+    selection = select(target_of(args), args.fixtures, args.only, args.shard)
     if args.list:
         for case in selection.cases:
             print(printable(f"{case.id}  {case.scenario.title}{'  (slow)' if case.scenario.slow else ''}"))
         return 0
     publisher = Publisher(args)
     with Progress(len(selection.cases)) as progress:
-        options = Options(args.timeout, args.jobs, lambda result: args.fail_fast and publisher.fails(result))
-        outcome = run_cases(target, selection, options, slow=args.slow, on_result=progress.advance)
-    if not (args.target or args.command):
+        outcome = play(args, selection, publisher, progress.advance)
+    return publisher.publish(outcome)
+
+
+def play(
+    args: argparse.Namespace,
+    selection: "Selection",
+    publisher: "Publisher",
+    on_result: "Callable[[CaseResult], None]" = lambda result: None,
+) -> "Outcome":
+    """All of the command that prints nothing, which the Python API shares."""
+    from bridgespec.live.suite import Options
+    from bridgespec.running import run_cases
+
+    options = Options(args.timeout, args.jobs, lambda result: args.fail_fast and publisher.fails(result))
+    outcome = run_cases(target_of(args), selection, options, slow=args.slow, on_result=on_result)
+    if not (args.target or args.command or args.url):
         outcome.target = "the bundled reference broker"
     for case, result in zip(selection.cases, outcome.cases, strict=True):
         if result.findings:
             only = [] if result.isolation == "only_when_shared" else ["--only", case.id]
             result.rerun = rerun_command(args, *map(str, args.fixtures), *only, *["--slow"] * case.scenario.slow)
-    return publisher.publish(outcome)
+    return outcome

@@ -11,7 +11,6 @@ from bridgespec_spec import max_active_children, protected_roles
 #: Long enough for the judge to tell a wait from none.
 SHORT_WAIT_MS = 250
 _LONGEST_WAIT_MS = fields_of(CHILD_TOOL)["wait_ms"]["maximum"]
-_OTHER_IDENTITY = {"model": "gpt-6.2-astra", "reasoning_effort": "xhigh", "task_name": "another task"}
 
 
 class Conversation(Script):
@@ -38,15 +37,15 @@ class Conversation(Script):
         self,
         name: str,
         reply_to: str | None = None,
-        changing: str | None = None,
+        changing: Json | None = None,
         style: str | None = None,
         wait: str | None = None,
     ) -> None:
-        """`reply_to` says which kind of id to name; `changing` is an identity field to get wrong."""
+        """`reply_to` says which kind of id to name; `changing` holds an identity that no child has."""
         child = self._child(name)
         arguments = {"thread_id": name, "message": self.text("answer" if reply_to else "follow-up", style)}
         arguments |= {"reply_to": self._id_of(child, reply_to)} if reply_to else {}
-        arguments |= {changing: _OTHER_IDENTITY[changing]} if changing else {}
+        arguments |= {key: _altered(child, value) for key, value in (changing or {}).items()}
         grounds = [
             (changing, "IDENT-3", "CONTINUATION_IDENTITY_MISMATCH"),
             (reply_to not in (None, "open"), "REPLY-2", "REPLY_NOT_PENDING"),
@@ -66,7 +65,7 @@ class Conversation(Script):
             self.expect_result(question[1], **returns("REPLY-1", reply=arguments["message"]))
 
     def _carry(self, child: Helper, arguments: Json, wait: str | None, **more: Any) -> Json:
-        """A call that reaches the child, and waits: not at all, `briefly`, `by_default`, or until it `ends` or `asks`."""
+        """A call that reaches the child. It may wait `briefly`, `by_default`, or until it `ends` or `asks`."""
         if wait in ("ends", "asks"):
             child.awaited_by = self.variable("call")
             more = {"later": child.awaited_by} | ({"starts": child.name} if "starts" in more else {})
@@ -83,10 +82,10 @@ class Conversation(Script):
         elif how == "asks":
             self.ask(child.name)
 
-    def _id_of(self, child: Helper, kind: str) -> str:
+    def _id_of(self, child: Helper, kind: str) -> Any:
         siblings = [other.question[0] for other in self.children() if other.question and other is not child]
-        known = {**child.spent, "unknown": "no-such-question", "thread": child.name}
-        known |= {"open": child.question[0]} if child.question else {}
+        known: Json = {**child.spent, "unknown": "no-such-question", "thread": child.name}
+        known |= {"open": child.question[0], "longer": {"$join": [child.question[0], "0"]}} if child.question else {}
         known |= {"sibling": siblings[0]} if siblings else {}
         self.require(kind in known)
         return known[kind]
@@ -187,6 +186,12 @@ class Conversation(Script):
             self.expect_result(call, **returns("PROT-7", final_text=helper.answer, model=role.model))
         elif call:
             self.expect_result(call, **refused("PROT-7"))
+
+
+def _altered(child: Helper, value: str) -> str:
+    """`{name}` and `{NAME}` give near misses of the child's usual task name."""
+    name = child.name.removeprefix("$")
+    return value.format(name=name, NAME=name.upper())
 
 
 def _snapshot(child: Helper) -> Json:

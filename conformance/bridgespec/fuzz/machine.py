@@ -35,6 +35,11 @@ _IDENTITIES: list[Json] = [
     {"model": "gpt-6-astra", "reasoning_effort": "medium"},
     *({"task_name": name} for name in ("shared name", " 任务 Ä/../1 ", "longest")),
 ]
+_OTHER_IDENTITIES: list[Json] = [
+    *({"model": model} for model in ("gpt-6.2-astra", "gpt-5.6-sol", "GPT-5.6-LUNA")),
+    *({"reasoning_effort": effort} for effort in ("xhigh", "max", "High")),
+    *({"task_name": name} for name in ("another task", "{NAME}", "{name}0")),
+]
 _FALSE_JUDGES: list[Json] = [
     *({"model": model} for model in ("gpt-6-sol", "gpt-6-astra", "gpt-5.6-luna", "gpt-6.2-sol", "GPT-6-SOL")),
     *({"model": f"{role.model}-mini"} for role in protected_roles().values()),
@@ -51,7 +56,7 @@ _MISREADINGS: list[Json] = [
 ]
 #: Those that leave a request unanswered for good are left out: a bridge may wait a minute for the engine.
 _MISBEHAVIOURS = ["refuse", "fail", "act_then_fail", "reply_last", "hold", "hold_reply", "hold_effect"]
-_WRONG_IDS = ["progress", "final", "answered", "withdrawn", "sibling"]
+_WRONG_IDS = ["progress", "final", "answered", "withdrawn", "sibling", "longer"]
 _QUICK_MOVES = ["stop", "send", "status", "end", "ask", "report", "answer", "interrupt", "create", "rest"]
 
 
@@ -154,7 +159,7 @@ class Machine(RuleBasedStateMachine):
         creates = [_move("create", self._name("child"), parent=parent) for _ in range(free + 1 if how else 1)]
         self._make(*([Move("race", tuple(creates))] if how == "at_once" else creates))
 
-    @rule(pick=_PICK, style=_STYLE, wait=_WAIT, changing=sometimes("model", "reasoning_effort", "task_name"))
+    @rule(pick=_PICK, style=_STYLE, wait=_WAIT, changing=sometimes(*_OTHER_IDENTITIES, one_in=2))
     def follow_up(self, pick: int, **options: Any) -> None:
         child = self._child(pick)
         self._do("send", child.name, reply_to="open" if child.question and pick % 4 else None, **options)
@@ -250,7 +255,9 @@ class Machine(RuleBasedStateMachine):
             key = _among(keys, which_key + pick)
             values = stray_values(key) if call in _ROLES and key not in protected_fields() else bad_values(tool, key)
             values = [*values, MISSING] if key == "thread_id" and call in ("status", "wait", "stop") else values
-            if which_key == 59:
+            if which_key == 58:
+                self._do("use_namespace", child.name, call)
+            elif which_key == 59:
                 self._do("spoil", child.name, call, None, _among([None, [], "{}", 7], which_value))
             else:
                 self._do("spoil", child.name, call, key, _among(values, which_value))
@@ -277,6 +284,13 @@ class Machine(RuleBasedStateMachine):
             self._do("usurp", self._judge(pick), call if pick < 30 else "report", thread=thread)
         else:
             self._do("usurp", self._running(pick).name if who == "child" else who, call, thread=thread)
+
+    @precondition(lambda self: "desktop" not in self._without)
+    @rule(key=st.sampled_from(["wait_ms", "thread_id"]), role=st.sampled_from(_ROLES), errs=st.booleans())
+    def open_old_parent(self, key: str, role: str, errs: bool) -> None:
+        parent, judge = self._name("old"), self._name("judge")
+        wrong = [_move("impersonate", role, {"reasoning_effort": "low"}, parent=parent)] * errs
+        self._do("open_old", parent, key, *wrong, _move("judge", judge, role, parent=parent), _move("end", judge))
 
     @rule(back=st.sampled_from([1, 1, 2, 3, 5]))
     def repeat_call(self, back: int) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from bridgespec.fuzz.arguments import MISSING, fields_of
 from bridgespec.fuzz.conversation import Conversation
-from bridgespec.fuzz.script import FIRST_PARENT, NotNowError, refused
+from bridgespec.fuzz.script import FIRST_PARENT, Helper, NotNowError, refused
 from bridgespec.judge.model import CHILD_TOOL, CONTROL_TOOL, PARENT_TOOL
 from bridgespec.trace import Json
 from bridgespec_spec import max_active_children, protected_fields, protected_roles
@@ -48,14 +48,16 @@ class Model(Conversation):
         message = {"message": self.text("stray message")}
         if call in protected_roles():
             return {"agent_type": call} | message
-        return message | {"create": {"wait_ms": 0}, "send": {"thread_id": thread, "wait_ms": 0}, "report": {}}[call]
+        if call == "report":
+            return message
+        return ({"thread_id": thread} if call == "send" else {}) | message | {"wait_ms": 0}
 
     def spoil(self, name: str, call: str, key: str | None, value: Any) -> None:
         """A call about this child with one bad field; without `key`, `value` stands for all the arguments."""
         child, tool = self._child(name, active=call == "report"), tool_of(call)
         arguments = self._arguments(call, name)
         if key is None:
-            action = {"calls": {"tool": tool, "arguments": value}}
+            action: Json = {"calls": {"tool": tool, "arguments": value}}
         else:
             action = {tool: arguments, "omit": [key]} if value == MISSING else {tool: arguments | {key: value}}
         expectation = refused("CALL-4")
@@ -64,11 +66,22 @@ class Model(Conversation):
             expectation = refused("PROT-1", "PROTECTED_ARGUMENTS_INVALID")
         elif unused or (key in _NULLABLE and key in fields_of(tool) and value is None):
             expectation = {}
-            self.sure &= call in ("list", "status", "wait", "report")
+            self.sure &= call not in ("create", "send")
         if call == "report":
             self.helper_does(child, action, **expectation)
         else:
             self.parent_does(child.parent, action, **expectation)
+        if call == "stop" and not expectation:
+            # Whether or not that one was carried out, the child is stopped after this.
+            self.stop(name)
+
+    def use_namespace(self, name: str, call: str) -> None:
+        child = self._child(name, active=call == "report")
+        action = {tool_of(call): self._arguments(call, name), "namespace": "other"}
+        if call == "report":
+            self.helper_does(child, action)
+        else:
+            self.parent_does(child.parent, action)
 
     def impersonate(self, role: str, identity: Json, parent: str = FIRST_PARENT) -> None:
         own = protected_roles()[role]
@@ -104,6 +117,15 @@ class Model(Conversation):
             helper = self.helper(caller, active=True)
             self.require(helper.is_judge or call != "report")
             self.helper_does(helper, action)
+
+    def open_old(self, name: str, key: str, *then: Move) -> None:
+        """A parent without the control tool asks for a background child by this key, and makes protected calls."""
+        self.write({"desktop": {"opens": name, "old": True}})
+        self.parents.append(name)
+        arguments = {"message": self.text("task"), key: 0 if key == "wait_ms" else UNKNOWN_THREAD}
+        self.parent_does(name, {CHILD_TOOL: arguments}, **refused("CALL-9"))
+        self.make(*then)
+        self._drop(name)
 
     def repeat_call(self, back: int = 1) -> None:
         self.require(len(self.accepted) >= back)
@@ -159,10 +181,13 @@ class Model(Conversation):
             self.sure = False
             self.parent_does(parent, {tool_of(then): self._arguments(then, family[0].name), "late": True})
         if verb == "deletes":
-            self.parents.remove(parent)
-            self.helpers = {name: helper for name, helper in self.helpers.items() if helper not in family}
+            self._drop(parent)
 
-    def _cut_off(self, helpers: Iterable[Any], state: str | None) -> None:
+    def _drop(self, parent: str) -> None:
+        self.parents.remove(parent)
+        self.helpers = {name: helper for name, helper in self.helpers.items() if helper.parent != parent}
+
+    def _cut_off(self, helpers: Iterable[Helper], state: str | None) -> None:
         for helper in helpers:
             self.close_turn(helper, state)
             # The bridge has told nobody of these ends, so nothing shows when it freed their slots.

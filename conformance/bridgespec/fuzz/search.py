@@ -4,7 +4,7 @@ import contextlib
 import tempfile
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from hypothesis.configuration import set_hypothesis_home_dir
@@ -17,15 +17,17 @@ from bridgespec.fuzz.shrinking import Moves, shrink
 from bridgespec.live.suite import Options
 from bridgespec.live.target import ParentKind, Target
 from bridgespec.results import CaseResult, Outcome
-from bridgespec.running import Selection, run_cases, why_skipped
+from bridgespec.running import INTERRUPTED, Selection, run_cases, why_skipped
 from bridgespec.scenarios.case import Case
 from bridgespec.scenarios.format import Scenario
 from bridgespec.scenarios.loading import cases_in
 from bridgespec.trace import Json
 from bridgespec_spec import rules
 
-#: Sequences played together. The first batch is small, since most broken bridges fail in it.
-_FIRST_BATCH, _BATCH = 16, 96
+#: Sequences played together. Batches begin small, since most broken bridges fail early.
+_FIRST_BATCH, _BATCH = 12, 128
+#: Restarts cost processes, so the first two batches have none.
+_BEFORE_RESTARTS = 4 * _FIRST_BATCH
 #: A step of each kind that not every target can take, under the machine's name for the kind.
 _DEMANDING_STEPS: dict[str, Json] = {"desktop": {"desktop": {"lists": "stored"}}, "restarts": {"bridge": "restarts"}}
 
@@ -53,9 +55,9 @@ class Failure:
 class Search:
     def __init__(self, target: Target, plan: Plan) -> None:
         self._target, self._plan = target, plan
-        self._without = [
+        self._without = frozenset(
             kind for kind, step in _DEMANDING_STEPS.items() if why_skipped(_case("", [step], "glm"), target, False)
-        ]
+        )
         self.outcome = Outcome("fuzz", str(target), ["core"], [])
 
     def find(self, on_result: Callable[[CaseResult], None] = lambda result: None) -> Failure | None:
@@ -63,12 +65,12 @@ class Search:
         plan, outcome, began = self._plan, self.outcome, time.monotonic()
         failures: list[Failure] = []
         while not failures and not outcome.no_verdict and (done := len(outcome.cases)) < plan.sequences:
-            numbers = range(done + 1, min(done + (_BATCH if done else _FIRST_BATCH), plan.sequences) + 1)
+            numbers = range(done + 1, min(done + min(_FIRST_BATCH + 2 * done, _BATCH), plan.sequences) + 1)
             try:
                 with _no_traces_of_hypothesis():
-                    batch = [generate(plan.seed, number, self._without) for number in numbers]
+                    batch = [generate(plan.seed, number, self._without_for(number)) for number in numbers]
             except KeyboardInterrupt:
-                outcome.no_verdict = "the run was interrupted"
+                outcome.no_verdict = INTERRUPTED
                 break
             parents: list[ParentKind] = ["glm" if number % 2 else "deepseek" for number in numbers]
             names = [f"fuzz/{plan.seed}/{number}" for number in numbers]
@@ -82,6 +84,9 @@ class Search:
         outcome.seconds += time.monotonic() - began
         order = ["confirmed_alone", None, "only_when_shared"]
         return min(failures, key=lambda failure: order.index(failure.result.isolation), default=None)
+
+    def _without_for(self, number: int) -> frozenset[str]:
+        return self._without | {"restarts"} if number <= _BEFORE_RESTARTS else self._without
 
     def reduce(self, failure: Failure, folder: Path, seconds: float) -> tuple[Path, CaseResult] | None:
         """Saves the shortest scenario found that fails as `run` plays it, and adds that case to the outcome."""
@@ -125,10 +130,10 @@ class Search:
         return path, result
 
     def _play(
-        self, cases: list[Case], on_result: Callable[[CaseResult], None] = lambda result: None, **options: int
+        self, cases: list[Case], on_result: Callable[[CaseResult], None] = lambda result: None, confirmations: int = 1
     ) -> Outcome:
-        chosen = replace(Options(self._plan.timeout), **options)
-        outcome = run_cases(self._target, Selection(cases, ["core"], []), chosen, on_result=on_result)
+        options = Options(self._plan.timeout, confirmations=confirmations)
+        outcome = run_cases(self._target, Selection(cases, ["core"], []), options, on_result=on_result)
         for result in outcome.cases:
             # What follows a known failure may be only its consequence.
             known = [f.at or 0 for f in result.findings if f.rule in self._plan.known and _is_must(f.rule)]

@@ -42,11 +42,15 @@ class Publisher:
         self._baseline = Baseline(format=1, expected_failures=widened)
         return {entry.rule for entry in entries}
 
+    def report(self, outcome: Outcome, baseline: Baseline | None = None) -> Report:
+        strict, complete = self._args.strict, self._args.require_complete
+        return build_report(outcome, strict=strict, require_complete=complete, baseline=baseline or self._baseline)
+
     def publish(self, outcome: Outcome) -> int:
         args, baseline = self._args, self._baseline
         if args.write_baseline:
             baseline = (baseline or Baseline(format=1, expected_failures=[])).updated(outcome, strict=args.strict)
-        report = build_report(outcome, strict=args.strict, require_complete=args.require_complete, baseline=baseline)
+        report = self.report(outcome, baseline)
         text = terminal.render(report)
         try:
             if args.write_baseline and baseline:
