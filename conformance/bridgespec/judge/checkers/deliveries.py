@@ -271,7 +271,10 @@ class Deliveries(Checker):
             return
         self._told(child, turn)
         outcome = self._outcomes.get(child)
-        if outcome and outcome.turn is turn and state == "completed" and call.kind != "list":
+        # Nobody reads the result of a call whose own turn is over.
+        asked_in = call.caller and call.caller.turns.get(call.turn_id)
+        read = call.kind != "list" and (asked_in is None or asked_in.active)
+        if outcome and outcome.turn is turn and state == "completed" and read:
             # A call made after the turn's end may simply have crossed the event.
             if outcome.injection and call.at < turn.ended_at:
                 self._fail_as_doubled()
