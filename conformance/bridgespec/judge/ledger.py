@@ -224,7 +224,7 @@ class Ledger:
         misread = first_difference(wanted, got)
         other_profile = command.kind == "resume" and got.permission_profile not in (None, wanted.permission_profile)
         other_sandbox = got.sandbox and wanted.sandbox and got.sandbox.get("type") != wanted.sandbox.get("type")
-        if (misread or other_profile or other_sandbox) and command.parent:
+        if (misread or other_profile or other_sandbox or got.session_id not in (None, child.id)) and command.parent:
             command.parent.trouble_at = self.at
         if misread or command.kind != "read":
             child.misread = misread

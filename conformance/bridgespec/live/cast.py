@@ -17,6 +17,8 @@ from bridgespec_spec import rules
 _PATIENCE_AFTER_FAILURE = 0.3
 #: A frame that pays a debt may belong to no case, and so wake nobody.
 _LOOK_AGAIN = 0.25
+#: A bridge that keeps sending other frames cannot put a deadline off for good.
+_MOST_DEADLINES = 12
 _call_numbers = itertools.count(1)
 
 
@@ -119,7 +121,9 @@ class Cast:
         Time counts only while the bridge serves no case at all, so a slow or busy bridge is never taken for a hung one.
         `about` is what the goal waits for; if a debt is about the same, the goal is due when that debt is.
         """
-        session, began_ms, probed = self.session, self.session.now_ms(), False
+        session, began_ms = self.session, self.session.now_ms()
+        # How long the case's trace was at the last probe: a frame since then earns another.
+        probed = -1
         while not session.gone:
             # Frames in transit are due at once, and asking the checkers costs more than waiting for them.
             early = session.now_ms() - began_ms < _LOOK_AGAIN * 1000
@@ -135,15 +139,21 @@ class Cast:
             patience = _PATIENCE_AFTER_FAILURE if self.has_failed() else session.timeout
             left = (due_ms - now_ms) / 1000 + patience
             if left > 0:
-                probed = False
+                probed = -1
                 await self._next_frame(min(left, _LOOK_AGAIN))
-            elif probed or self.has_failed():
+            elif probed == len(self.scope.records) or self.has_failed() or -left > _MOST_DEADLINES * patience:
                 self._miss(awaited, what)
             else:
+                probed = len(self.scope.records)
                 # After a stall of the whole machine the probe comes back first; give the rest a moment too.
-                probed = await session.probe()
+                await session.probe()
                 await self.pause(session.timeout / 10)
+                await self._let_work()
         raise TargetGoneError
+
+    async def _let_work(self) -> None:
+        seen = len(self.scope.records)
+        await self.session.let_work(lambda: len(self.scope.records) > seen)
 
     async def _next_frame(self, seconds: float) -> bool:
         return await self.session.next_frame(self.scope, seconds)

@@ -10,6 +10,7 @@ from bridgespec.live.target import Scratch
 
 #: A stretch that reads the same however a file quotes or escapes it, and is too long to be there by chance.
 _PLAIN_STRETCH = re.compile(r"[A-Za-z0-9-]+(?: [A-Za-z0-9-]+){2,6}")
+_INNER_WORD = re.compile(rb" ([A-Za-z0-9-]+)(?= )")
 _SHORTEST_SECRET = 16
 _LARGEST_FILE = 256 * 2**20
 _DAMAGE = b'\xff"\x00{'
@@ -44,7 +45,10 @@ class DiskWatch:
                 # Without its NULs, UTF-16 reads like UTF-8, and a database shrinks to its contents.
                 content = path.read_bytes().replace(b"\0", b"")
                 name = path.relative_to(self._scratch.root).as_posix()
-                found |= {secret: name for secret in secrets if secret.encode() in content}
+                # One pass for the words saves a pass for each secret.
+                words = set(_INNER_WORD.findall(content))
+                suspects = (secret for secret in secrets if secret.split()[1].encode() in words)
+                found |= {secret: name for secret in suspects if secret.encode() in content}
         return found
 
     def damage(self, thread_id: str) -> bool:

@@ -1,5 +1,6 @@
 """What a session needs of a binding."""
 
+from collections.abc import Callable
 from typing import Literal, Protocol
 
 from bridgespec.trace import Json
@@ -31,6 +32,9 @@ class Link(Protocol):
         """Raises NoVerdictError if the target cannot be started."""
 
     def write(self, source: Side, data: bytes) -> None: ...
+
+    async def let_work(self, done: Callable[[], object], most: float) -> None:
+        """Wait until `done`, for as long as the target can be seen to be at work, and `most` seconds at most."""
 
     def why_not_up(self) -> str | None:
         """The likely cause, if the handshake or a probe has not come through."""

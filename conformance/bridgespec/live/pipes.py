@@ -56,9 +56,10 @@ async def leave(cast: Cast, who: Side, status: int) -> None:
         link.exit_engine(status)
     # No probe can tell a slow exit from none, so this deadline is a generous one.
     deadline = time.monotonic() + 2 * session.timeout
-    while (left := link.process.survivors()) and time.monotonic() < deadline:
+    while link.process.survivors() and time.monotonic() < deadline:
         await asyncio.sleep(_CENSUS_EVERY)
-    if left:
+    await session.let_work(lambda: not link.process.survivors())
+    if left := link.process.survivors():
         cast.fail(
             f"no process left once the {who} has gone",
             f"still running after {2 * session.timeout:g} s: {', '.join(left)}",

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import shutil
+import time
 from collections.abc import Callable
 from typing import cast
 
@@ -12,6 +13,7 @@ from bridgespec.errors import NoVerdictError
 from bridgespec.live.target import Launch
 
 _STDERR_KEPT = 4096
+_SAMPLE_EVERY, _IDLE_SAMPLES = 0.05, 3
 
 
 class TargetProcess(asyncio.SubprocessProtocol):
@@ -76,6 +78,27 @@ class TargetProcess(asyncio.SubprocessProtocol):
             with contextlib.suppress(psutil.Error):
                 self._family |= dict.fromkeys(process.children(recursive=True))
 
+    async def let_work(self, done: Callable[[], object], most: float) -> None:
+        """Wait, `most` seconds at most, while it is working or queueing for a core. A hung bridge does neither."""
+        deadline, idle_samples, spent = time.monotonic() + most, 0, None
+        if not done():
+            self.take_census()
+        while not done() and idle_samples < _IDLE_SAMPLES and time.monotonic() < deadline:
+            before, (spent, queueing) = spent, self._sample()
+            working = queueing or (before is not None and spent - before > _SAMPLE_EVERY / 4)
+            idle_samples = 0 if working else idle_samples + 1
+            await asyncio.sleep(_SAMPLE_EVERY)
+
+    def _sample(self) -> tuple[float, bool]:
+        """The processor time that it has used, and whether any part of it wants more now."""
+        spent, queueing = 0.0, False
+        for process in self._family:
+            with contextlib.suppress(psutil.Error):
+                spent += sum(process.cpu_times()[:2])
+                # Windows calls every process running that is not suspended.
+                queueing |= not psutil.WINDOWS and process.status() in (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
+        return spent, queueing
+
     def survivors(self) -> list[str]:
         names = []
         for process in self._family:
@@ -97,6 +120,7 @@ class TargetProcess(asyncio.SubprocessProtocol):
                     self._transport.terminate()
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(self.exited.wait(), grace)
+                await self.let_work(self.exited.is_set, grace)
         finally:
             for process in self._family:
                 with contextlib.suppress(psutil.Error):

@@ -25,6 +25,8 @@ _HANDSHAKE = {"clientInfo": {"name": "bridgespec", "version": "1"}, "capabilitie
 _EXIT_GRACE = 3.0
 #: A working target sends next to nothing that belongs to no case.
 _MOST_STRAY_LINES = 20_000
+#: In deadlines. It must end, because a bridge can also hang in a busy loop.
+_LONGEST_EXTENSION = 10
 
 
 class TargetGoneError(Exception):
@@ -88,7 +90,7 @@ class Session:
         await self.link.start(self)
         key = self.request("initialize", _HANDSHAKE, self.commons)
         # Starting a runtime takes longer than answering a frame.
-        answered = await self.until(lambda: key in self.commons.replies, self.commons, 2 * self.timeout)
+        answered = await self._in_time(lambda: key in self.commons.replies, self.commons, 2 * self.timeout)
         cause = self.link.why_not_up()
         if answered and not cause:
             self.send("desktop", {"method": "initialized"}, self.commons)
@@ -218,6 +220,15 @@ class Session:
             await self.next_frame(scope, left)
         return bool(done())
 
+    async def let_work(self, done: Callable[[], object]) -> None:
+        """Before a deadline counts as missed: a target that a loaded machine is holding up gets more time."""
+        await self.link.let_work(lambda: done() or self.gone, _LONGEST_EXTENSION * self.timeout)
+
+    async def _in_time(self, done: Callable[[], object], scope: Scope, seconds: float) -> bool:
+        if not await self.until(done, scope, seconds):
+            await self.let_work(done)
+        return bool(done())
+
     async def next_frame(self, scope: Scope, seconds: float) -> bool:
         """False if the time ran out first."""
         seen = len(scope.records)
@@ -234,7 +245,9 @@ class Session:
     async def probe(self) -> bool:
         """Whether the target still relays. Whatever it had read before the probe has had its turn by then."""
         key = self.request("account/read", {}, self._probes, f"probe-{next(self._request_ids)}")
-        while not await self.until(lambda: key in self._probes.replies, self._probes, self.timeout) and not self.gone:
+        while (
+            not await self._in_time(lambda: key in self._probes.replies, self._probes, self.timeout) and not self.gone
+        ):
             if self.now_ms() - self.progress_ms > self.timeout * 1000:
                 self.silent = True
                 self.lost(f"went silent: {self.link.why_not_up() or 'it no longer relays even a probe'}")

@@ -124,6 +124,9 @@ class StdioLink:
         self._flush("desktop")
         self.process.close_stdin()
 
+    async def let_work(self, done: Callable[[], object], most: float) -> None:
+        await self.process.let_work(done, most)
+
     def why_not_up(self) -> str | None:
         if not self._connections:
             return (

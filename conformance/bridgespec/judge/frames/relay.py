@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bridgespec.judge.frames import changes
-from bridgespec.judge.frames.reading import id_of, obj, rows, thread_of
+from bridgespec.judge.frames.reading import DESKTOP_ACTIONS, id_of, obj, rows, thread_of
 from bridgespec.judge.ledger import Ledger
 from bridgespec.judge.model import NEVER, Child, Debt, Parent
 from bridgespec.results import Finding
@@ -240,13 +240,24 @@ class Relay:
     def owed(self, scope: Any) -> Iterable[Debt]:
         for passage in self._owed.get(scope, ()):
             sent, method = passage.sent, brief(passage.sent.frame["method"])
-            if reply := passage.reply:
+            if (reply := passage.reply) and self._awaits_children(passage):
+                continue
+            if reply:
                 what = f"the response to {method}, passed to the {sent.source} under the id {brief(sent.frame['id'])}"
                 rule = self._rule_for(reply)
                 yield Debt("WIRE-3" if rule == "WIRE-1" else rule, what, reply.at, reply.at, reply.t_ms)
             else:
                 what = f"the {sent.source}'s {method}, passed to the {_OTHER_SIDE[str(sent.source)]}"
                 yield Debt(self._rule_for(sent), what, sent.at, sent.at, sent.t_ms)
+
+    def _awaits_children(self, passage: Passage) -> bool:
+        """A bridge may stop a parent's children before it tells the desktop that the parent has stopped."""
+        parent = self._ledger.threads.get(passage.thread_id or "")
+        return (
+            isinstance(parent, Parent)
+            and DESKTOP_ACTIONS.get(passage.sent.frame["method"]) in ("stop", "delete")
+            and bool(parent.commands or any(child.active_turn for child in parent.slot_holders))
+        )
 
     def owes(self, scope: Any) -> bool:
         return bool(self._owed.get(scope))
