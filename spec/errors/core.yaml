@@ -160,7 +160,7 @@ OPENAI_CHILD_RESUME_IDENTITY_MISMATCH:
 
 OPENAI_CHILD_PERMISSION_IDENTITY_CHANGED:
   tools: [openai_child, openai_child_control]
-  trigger: A child that is loaded again has other permissions than it was created with.
+  trigger: A child that is loaded again has other permissions than it was created with, or a running turn has more than its parent has now.
   effect: none
   correction: Create a new child.
   rule: IDENT-6

@@ -255,6 +255,7 @@ class Relay:
         parent = self._ledger.threads.get(passage.thread_id or "")
         return (
             isinstance(parent, Parent)
+            and parent.stopped
             and DESKTOP_ACTIONS.get(passage.sent.frame["method"]) in ("stop", "delete")
             and bool(parent.commands or any(child.active_turn for child in parent.slot_holders))
         )
