@@ -11,10 +11,10 @@ from bridgespec.judge.verdicts import Verdicts
 from bridgespec.profiles import checkers_of
 from bridgespec.results import Finding
 from bridgespec.trace import Json, Record
-from bridgespec_spec import rules
+from bridgespec_spec import limit, rules
 
 #: A bridge may wait this long for the engine's reply, and owes the family nothing meanwhile.
-ENGINE_PATIENCE_MS = 60_000
+ENGINE_PATIENCE_MS = 1000 * limit("engine_reply_seconds")
 #: In a recording nobody set deadlines. A debt counts as unpaid once the bridge has relayed a frame this much younger.
 RECORDED_GRACE_MS = 3_000
 _AUDIT_EVERY_MS = 1_000

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from bridgespec.judge.checker import Checker
 from bridgespec.judge.checkers import codes
+from bridgespec.judge.checkers.lifecycle import WATCHDOG_MS
 from bridgespec.judge.frames.reading import obj
 from bridgespec.judge.ledger import Ledger
 from bridgespec.judge.model import (
@@ -18,14 +19,13 @@ from bridgespec.judge.model import (
     Thread,
     Turn,
 )
+from bridgespec.judge.strings import strings_in
 from bridgespec.trace import Json
 from bridgespec_spec import advertised_schema, call_faults, error_codes, max_active_children, problems, rules
 
 _STARTS_WORK = ("create", "send", "answer")
 _BACKGROUND_ARGUMENTS = ("thread_id", "reply_to", "wait_ms")
 _LONGEST_CALL_ID = 256
-#: The original gives up on any call after half an hour.
-_LONGEST_CALL_MS = 29 * 60_000
 #: A bridge may read null as omitted, or refuse it.
 _EITHER_WAY = "CALL-12"
 _KEPT_BY_REFUSING = ("CALL-7", "CALL-13", "PRIV-8", _EITHER_WAY)
@@ -105,6 +105,14 @@ class Admission(Checker):
             rule = gravest.rule if gravest and gravest.rule.startswith("REPLY") else "CALL-6"
             self.expect(rule, call.acted_at == NEVER, "no effect from a call refused with {0}", "it was acted on", code)
         self._compare_strangers(call)
+        self._look_for_disclosure(call)
+
+    def _look_for_disclosure(self, call: Call) -> None:
+        foreign = self.ledger.threads.get(str(call.arguments.get("thread_id")))
+        if isinstance(foreign, Child) and foreign.parent and foreign.parent is not call.caller:
+            private = [foreign.parent.id, *foreign.turns]
+            told = next((name for name in private if any(name in text for text in strings_in(call.payload))), None)
+            self.expect("IDENT-5", told is None, "nothing of a foreign child in the refusal", "{0}", call.payload)
 
     def _compare_strangers(self, call: Call) -> None:
         named = call.arguments.get("thread_id")
@@ -179,7 +187,7 @@ class Admission(Checker):
         """The engine, the machine or a policy stood in the way."""
         parent, child = call.parent, call.child
         troubled = parent is None or parent.trouble_at > _under_way_since(call, parent) or parent.commands
-        if troubled or (child and (child.troubled or child.misread)) or self.ledger.t_ms - call.t_ms > _LONGEST_CALL_MS:
+        if troubled or (child and (child.troubled or child.misread)) or self.ledger.t_ms - call.t_ms > WATCHDOG_MS:
             yield Cause("CALL-3", codes.ENGINE, "the engine failed")
         if parent and parent.settings.restricted and call.tool == CHILD_TOOL:
             yield Cause("PRIV-8", codes.ENGINE, "the bridge may have no child to offer within the parent's permissions")

@@ -19,9 +19,10 @@ from bridgespec.judge.model import (
     Turn,
 )
 from bridgespec.trace import Json
+from bridgespec_spec import limit
 
-#: A bridge may give up on a turn after half an hour; a minute is left for clocks.
-_WATCHDOG_MS = 29 * 60_000
+#: When a bridge may give up on a turn, less a minute for clocks.
+WATCHDOG_MS = (limit("turn_minutes") - 1) * 60_000
 #: In a recording, a chance to act that passes unused after this long was missed, not lost in a race.
 OVERTAKEN_MS = 250
 _BEFORE_START = "LIFE-3"
@@ -98,7 +99,9 @@ class Lifecycle(Checker):
         uncertain = (
             child.troubled or child.misread or any(c.kind == "send" and c.thread is child for c in parent.commands)
         )
-        overdue = command.t_ms - turn.t_ms > _WATCHDOG_MS
+        # For an archive, the engine ends the parent's turn before it answers the desktop.
+        asked |= parent.maybe_stopped_until == NEVER and bool(parent.turn and parent.turn.status == "interrupted")
+        overdue = command.t_ms - turn.t_ms > WATCHDOG_MS
         turn.may_stop |= bool(asked or overdue or (uncertain and not _accepted(turn)) or child.misread)
         if command.turn_id in (turn.id, ""):
             self.expect(

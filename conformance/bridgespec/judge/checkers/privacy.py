@@ -15,6 +15,8 @@ from bridgespec.trace import Json
 
 #: A shorter thought may be repeated in an honest answer.
 _SHORTEST_THOUGHT = 12
+#: A scripted thought is known by its opening, so that a preview of it is found too.
+_SCRIPTED_OPENING = 20
 
 
 class Privacy(Checker):
@@ -34,7 +36,8 @@ class Privacy(Checker):
 
     def thought(self, child: Child, text: str) -> None:
         if child.parent and len(text) >= _SHORTEST_THOUGHT:
-            self._thoughts.setdefault(child.parent, deque(maxlen=RECENT)).append((child, text))
+            sought = text[:_SCRIPTED_OPENING] if self.ledger.staged else text
+            self._thoughts.setdefault(child.parent, deque(maxlen=RECENT)).append((child, sought))
 
     def answered(self, call: Call) -> None:
         if call.parent in self._thoughts:

@@ -128,7 +128,7 @@ class Sends(Checker):
         self.expect(rule, not child.settings.ephemeral, "a stored thread", "an ephemeral one")
         self.expect(rule, not {CHILD_TOOL, CONTROL_TOOL} & {*tools}, "no tool to delegate with", "{0}", tools)
         if child.kind == "judge":
-            self.expect("PROT-7", PARENT_TOOL not in tools, "a judge, without openai_parent", "a background child")
+            self.expect(rule, PARENT_TOOL not in tools, "a judge, without openai_parent", "{0}", tools)
         else:
             self.expect(rule, PARENT_TOOL in tools, "openai_parent among its dynamicTools", "{0}", tools)
 

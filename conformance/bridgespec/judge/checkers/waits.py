@@ -8,8 +8,9 @@ from bridgespec.judge.checkers.admission import certain_cause
 from bridgespec.judge.ledger import Ledger
 from bridgespec.judge.model import CHILD_TOOL, NEVER, Approval, Call, Child, Command, Debt, Message, Parent, Thread
 from bridgespec.trace import Json
+from bridgespec_spec import limit
 
-STOP_BOUND_MS = 30_000
+STOP_BOUND_MS = 1000 * limit("stop_seconds")
 #: Below this, timers are too coarse to tell an early return from a punctual one.
 _SHORTEST_TIMED_MS = 200
 

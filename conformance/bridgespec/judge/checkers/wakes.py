@@ -23,7 +23,10 @@ class _Sleeper:
     rule: str = "EVENT-6"
     #: Injections that no wake has been spent on.
     credit: int = 0
+    #: A wake that came before any event, which must then follow.
+    premature: Command | None = None
     ever_woken: bool = False
+    ever_busy: bool = False
     #: A question that the parent cannot answer while nobody is subscribed to it.
     unheard: Command | None = None
 
@@ -39,7 +42,7 @@ class Wakes(Checker):
     def marked(self, mark: str, detail: Json) -> None:
         if mark == "restart":
             for sleeper in self._sleepers.values():
-                sleeper.unread = sleeper.unheard = None
+                sleeper.unread = sleeper.unheard = sleeper.premature = None
 
     def _sleeper(self, parent: Parent) -> _Sleeper:
         return self._sleepers.get(parent) or self._sleepers.setdefault(parent, _Sleeper())
@@ -50,7 +53,9 @@ class Wakes(Checker):
             return
         match command.kind:
             case "deliver":
-                self._sleeper(parent).credit += 1
+                sleeper = self._sleeper(parent)
+                sleeper.credit, sleeper.premature = sleeper.credit + 1, None
+                sleeper.ever_busy |= parent.busy
                 self.saw("EVENT-4", *(("EVENT-7",) if parent.busy else ()))
             case "send":
                 self.fail("EVENT-4", "events injected, and wakes with an empty input", "the input {0}", command.text)
@@ -99,6 +104,7 @@ class Wakes(Checker):
         if not isinstance(parent, Parent):
             return
         sleeper = self._sleeper(parent)
+        sleeper.ever_busy |= parent.busy and command.kind in ("deliver", "wake")
         if command.kind == "resume" and parent.subscribed:
             sleeper.unheard = None
         elif command.kind == "deliver" and command.outcome == "accepted":
@@ -108,6 +114,8 @@ class Wakes(Checker):
             sleeper.credit, sleeper.ever_woken = sleeper.credit - 1, True
             expected = sleeper.credit >= 0 or parent.calls or parent.slot_holders or not parent.known_from_birth
             self.expect("EVENT-6", expected and sleeper.credit >= -1, "a wake only for an event", "a wake without one")
+            if sleeper.credit < 0 and parent.known_from_birth:
+                sleeper.premature = command
         elif command.kind == "wake" and command.reason == "compacting":
             sleeper.rule = "EVENT-11"
             if turn := parent.active_turn:
@@ -120,12 +128,17 @@ class Wakes(Checker):
         if sleeper and sleeper.unread and not turn.compaction:
             if turn.command:
                 self.saw(sleeper.rule)
-            sleeper.unread = None
+            sleeper.unread, sleeper.ever_busy = None, True
 
     def answered(self, call: Call) -> None:
-        if call.payload.get("parent_wake") == "idle_turn_started" and call.parent and not self.ledger.restarted_at:
-            woken = self._sleeper(call.parent).ever_woken or not call.parent.known_from_birth
-            self.expect("EVENT-6", woken, "parent_wake as it was", "idle_turn_started, though no wake began a turn")
+        claim, parent = call.payload.get("parent_wake"), call.parent
+        if parent is None or not parent.known_from_birth or self.ledger.restarted_at:
+            return
+        texts = "parent_wake as it was", "{0}, though {1}"
+        if claim == "idle_turn_started":
+            self.expect("EVENT-6", self._sleeper(parent).ever_woken, *texts, claim, "no wake began a turn")
+        elif claim == "existing_active_turn":
+            self.expect("EVENT-6", self._sleeper(parent).ever_busy, *texts, claim, "the parent was idle")
 
     def owed(self, parent: Parent) -> Iterator[Debt]:
         sleeper = self._sleepers.get(parent)
@@ -134,6 +147,8 @@ class Wakes(Checker):
         if (unread := sleeper.unread) and not parent.compacting and not parent.maybe_stopped_since(unread.at):
             what = "a wake of the idle parent: turn/start with an empty input"
             yield Debt(sleeper.rule, what, unread, unread.concluded_at, unread.t_ms)
+        if (wake := sleeper.premature) and not parent.maybe_stopped_since(wake.at):
+            yield Debt("EVENT-6", "an event for the parent that was woken without one", wake, wake.at, wake.t_ms)
         if (unheard := sleeper.unheard) and not parent.subscribed:
             what = "a subscription to the parent, whose answer the engine withholds otherwise"
             yield Debt("EVENT-12", what, unheard, unheard.at, unheard.t_ms)

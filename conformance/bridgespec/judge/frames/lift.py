@@ -197,6 +197,9 @@ class Lift:
             sent = obj(passage.sent.frame.get("params"))
             own = rows(sent.get("dynamicTools"))
             offered = [obj(tool) for tool in rows(passed.get("dynamicTools")) if tool not in own]
+            if own and offered:
+                lost = [obj(tool).get("name") for tool in own if tool not in rows(passed.get("dynamicTools"))]
+                self._verdicts.expect("CALL-1", not lost, "the desktop's own tools kept", "no {0}", lost)
             self._ledger.open(
                 thread_id,
                 method.removeprefix("thread/"),
