@@ -31,6 +31,9 @@ _OVERRIDES = {
     "effort": "reasoningEffort",
     "sandboxPolicy": "sandbox",
 }
+_PERMISSION_PROFILES = [
+    {"id": name, "description": None, "allowed": True} for name in (":read-only", ":workspace", ":danger-full-access")
+]
 _CONFIG_OVERRIDES = {"model": "model", "model_provider": "modelProvider", "model_reasoning_effort": "reasoningEffort"}
 
 
@@ -77,6 +80,7 @@ class Methods:
                 "config": {"model": _DEFAULTS["model"], "model_provider": "openai"},
                 "origins": {},
             },
+            "permissionProfile/list": lambda request: _page(_PERMISSION_PROFILES, request.params),
             "configRequirements/read": lambda _: {"requirements": None},
             "account/read": lambda _: {"account": {"type": "apiKey"}, "requiresOpenaiAuth": True},
             "account/rateLimits/read": _read_rate_limits,
@@ -321,6 +325,8 @@ def _configure(thread: SimThread, request: Request) -> bool:
     params, config = request.params, request.params.get("config") or {}
     asked = {name: config[key] for key, name in _CONFIG_OVERRIDES.items() if config.get(key) is not None}
     asked |= {name: params[key] for key, name in _OVERRIDES.items() if params.get(key) is not None}
+    if params.get("serviceTier", "") is None and thread.settings["serviceTier"]:
+        asked["serviceTier"] = "default"
     if profile := params.get("permissions"):
         kind = {":workspace": "workspace-write"}.get(profile, profile.removeprefix(":"))
         asked |= {"sandbox": SANDBOXES[kind], "activePermissionProfile": {"id": profile, "extends": None}}
