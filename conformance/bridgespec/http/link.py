@@ -34,19 +34,16 @@ class HttpLink:
         return self.server.stderr
 
     async def start(self, listener: Listener) -> None:
-        await self.server.start(listener.lost)
-        posting = self.server.connect()
-        try:
-            path = await self.server.open_host(posting, 2 * self._timeout)
-        except BaseException:
-            posting.close()
-            raise
-        channel = partial(Channel, posting, self.server.connect(), path)
+        path = await self.server.start(listener.lost, 2 * self._timeout)
+        channel = partial(Channel, self.server.connect(), self.server.connect(), path)
         self.host = Host(listener, channel, Parents(self._providers), self._hidden)
 
     def write(self, source: Side, data: bytes) -> None:
         if self.host:
             (self.host.from_desktop if source == "desktop" else self.host.from_engine)(parse_json(data))
+
+    async def let_work(self, done: Callable[[], object], most: float) -> None:
+        await self.server.let_work(done, most)
 
     def why_not_up(self) -> str | None:
         request = self.host and self.host.channel.waiting_for
@@ -63,6 +60,10 @@ class HttpLink:
             await self.server.stop(grace)
 
 
+def _never_posted(answer: Json) -> None:
+    raise ExchangeError(f"answered a call that was never posted: {brief(answer)}")
+
+
 class Host:
     """One life of the host, from `POST /v1/hosts` until it is closed."""
 
@@ -71,6 +72,7 @@ class Host:
     ) -> None:
         self.closed = False
         self.on_broken: Callable[[str, str, str], None] = lambda rule, expected, actual: None
+        self.on_other_answer: Callable[[Json], None] = _never_posted
         self._listener, self._parents, self._hidden = listener, parents, hidden
         #: The engine's id for each call, by request id. An answered one is kept, to show a second answer as that.
         self._calls: dict[str, object] = {}
@@ -146,6 +148,7 @@ class Host:
         request = f"POST /tools/{params['tool']}"
 
         def taken(answer: Answer) -> None:
+            self._listener.progressed()
             detail = {"http": f"{answer.status} to {request}", "body": answer.json() or str(answer)}
             if answer.status == 422:
                 self._answer(body["request_id"], {"success": False, "payload": answer.json()}, detail)
@@ -159,7 +162,8 @@ class Host:
 
     def _answer(self, request_id: str, answer: Json, detail: Json) -> None:
         if request_id not in self._calls:
-            raise ExchangeError(f"answered a call that was never posted: {brief(answer)}")
+            self.on_other_answer(answer)
+            return
         if request_id in self._answered and "posts" in self.channel.loses_answers_to:
             self.broke("HTTP-3", "one answer to a call that was posted twice", f"a second one: {brief(answer)}")
             return

@@ -15,6 +15,9 @@ class Listener(Protocol):
     def annotate(self, detail: Json) -> None:
         """The HTTP message that the line being written has become."""
 
+    def progressed(self) -> None:
+        """The target has taken a call. Those queued behind it are waiting their turn, not being ignored."""
+
     def crashed(self, error: Exception) -> None:
         """The runner itself has failed."""
 

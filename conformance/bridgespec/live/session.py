@@ -182,6 +182,9 @@ class Session:
     def annotate(self, detail: Json) -> None:
         self.judge.verdicts.record.detail = detail
 
+    def progressed(self) -> None:
+        self.progress_ms = self.now_ms()
+
     def crashed(self, error: Exception) -> None:
         # The event loop would only log it, and the target would be blamed for the silence.
         self._failure = error

@@ -62,7 +62,7 @@ class RemoteHost:
         outcome = self._awaited[command_id] = loop.create_future()
         timer = loop.call_later(port.REPLY_LIMIT_S, self.settle, command_id, None)
         try:
-            report = await outcome
+            report: Json | None = await outcome
         finally:
             timer.cancel()
         if report is None:
