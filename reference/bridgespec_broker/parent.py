@@ -49,6 +49,7 @@ class Parent:
         self.starting = 0  # children whose threads are being started; each holds a slot
         self.open_calls: dict[str, str] = {}  # call id -> turn id, while that turn can still read the result
         self.delivery_lock = asyncio.Lock()
+        self.waking = False  # a wake has been sent, and its turn has yet to start
         self._turns_ended = 0
         self._running_turn: str | None = None
         self._woken_turn: str | None = None
@@ -76,7 +77,7 @@ class Parent:
             case ParentContinued():
                 self.stopped = False
             case TurnStarted():
-                self._running_turn = report.turn_id
+                self._running_turn, self.waking = report.turn_id, False
                 self._undo_wake()
             case TurnEnded(turn=turn):
                 self._turns_ended += 1
@@ -110,7 +111,11 @@ class Parent:
         """Always ask: only the host knows whether the parent is busy at this instant."""
         while not self.stopped:
             turns_ended, self._wake_owed = self._turns_ended, False
-            wake = await self.broker.host.wake(self.id)
+            self.waking, wake = True, None
+            try:
+                wake = await self.broker.host.wake(self.id)
+            finally:
+                self.waking &= wake is not None and wake.outcome == "started"
             if wake.outcome == "started":
                 self._woken_turn = wake.turn_id
                 self._undo_wake()
