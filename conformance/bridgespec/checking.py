@@ -1,22 +1,19 @@
 """Judging files: recordings, DeepSeek Harness logs, and single tool calls."""
 
 import time
-from collections import deque
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 from bridgespec.call_check import check_call
+from bridgespec.collector import rare_collections
 from bridgespec.errors import InputError
 from bridgespec.harness_logs import check_logs, is_harness_log
 from bridgespec.judge import Judge
 from bridgespec.recording import Recording
-from bridgespec.results import CaseResult, Finding, Outcome
-from bridgespec.trace import Record
+from bridgespec.results import FRAMES_AFTER, FRAMES_BEFORE, CaseResult, Finding, Outcome
 from bridgespec_spec import rules
 
-_FRAMES_BEFORE = 4
-#: Far enough back to hold the frame that began a debt.
-_FRAMES_AT_HAND = 2_000
 #: A report that draws every frame gets the start of a longer file, and the frames around each finding.
 _LONGEST_TRACE = 20_000
 
@@ -70,33 +67,25 @@ def check_recording(recording: Recording, profiles: Sequence[str] = (), *, keep_
     began = time.monotonic()
     header = recording.header | ({"profiles": list(profiles)} if profiles else {})
     judge = Judge(header)
-    findings, placed = judge.verdicts.findings[None], 0
-    recent: deque[Record] = deque(maxlen=_FRAMES_AT_HAND)
-    trace: list[Record] = []
-    room = _LONGEST_TRACE if keep_traces else 0
-    for record in recording:
-        judge.read(record)
-        recent.append(record)
-        if room:
-            room -= 1
-            trace.append(record)
-        if len(findings) > placed:
-            placed = _place(findings, placed, recent, recording.path)
-    judge.finish()
-    _place(findings, placed, recent, recording.path)
+    trace = list(islice(recording, _LONGEST_TRACE)) if keep_traces else []
+    with rare_collections():
+        judge.read_all(recording)
+    findings = judge.verdicts.findings[None]
+    _add_frames(findings, recording)
     result = CaseResult(recording.name, str(recording.path), (), judge.verdicts.exercised[None], findings)
     if not result.exercised:
         result.not_checked = "the recording holds nothing to judge"
     if recording.cut_at:
         result.notes.append(f"Line {recording.cut_at} is cut short; the recording was judged up to there.")
-    if keep_traces and not room:
+    if len(trace) == _LONGEST_TRACE:
         result.notes.append(f"Only the first {_LONGEST_TRACE:,} records are drawn or saved; all were judged.")
     result.trace, result.header, result.seconds = trace, header, time.monotonic() - began
     return result
 
 
-def _place(findings: list[Finding], start: int, recent: deque[Record], path: Path) -> int:
-    for finding in findings[start:]:
-        finding.file = str(path)
-        finding.frames = [record for record in recent if record.at <= (finding.at or 0)][-1 - _FRAMES_BEFORE :]
-    return len(findings)
+def _add_frames(findings: list[Finding], recording: Recording) -> None:
+    """Read again rather than kept, so that judging holds no frame longer than it needs it."""
+    around = [range((finding.at or 0) - FRAMES_BEFORE, (finding.at or 0) + FRAMES_AFTER + 1) for finding in findings]
+    records = {record.at: record for record in recording.at_lines({line for lines in around for line in lines})}
+    for finding, lines in zip(findings, around, strict=True):
+        finding.file, finding.frames = str(recording.path), [records[line] for line in lines if line in records]

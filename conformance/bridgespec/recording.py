@@ -1,8 +1,9 @@
 """The recording format: JSON Lines, a header and then one record a line."""
 
 import codecs
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ FORMAT = 1
 #: Well above the largest frames seen, which are histories with images in them.
 MAX_LINE_BYTES = 256 * 2**20
 _STORED = {"from": "source", "to": "to", "frame": "frame", "raw": "raw", "mark": "mark", "detail": "detail"}
+_ROUTES = {("desktop", "bridge"), ("bridge", "desktop"), ("engine", "bridge"), ("bridge", "engine")}
 _decode_record = msgspec.json.Decoder(Record).decode
 
 
@@ -34,16 +36,21 @@ class Recording:
         self.name: str = self.header["recording"]
 
     def __iter__(self) -> Iterator[Record]:
-        for number, line in self._lines():
-            if number <= self._header_line:
-                continue
+        return self._records(islice(self._lines(), self._header_line, None))
+
+    def at_lines(self, numbers: Collection[int]) -> Iterator[Record]:
+        lines = islice(self._lines(), self._header_line, max(numbers, default=0))
+        return self._records(line for line in lines if line[0] in numbers)
+
+    def _records(self, lines: Iterable[tuple[int, bytes]]) -> Iterator[Record]:
+        for number, line in lines:
             try:
                 record: Record | None = _decode_record(line)
             except (ValueError, RecursionError):
                 record = self._parse_unusual(number, line)
             if record is None:
                 continue
-            if record.mark is None and (record.source == "bridge") == (record.to == "bridge"):
+            if record.mark is None and (record.source, record.to) not in _ROUTES:
                 raise self._error(number, 'a record needs "from" and "to", one of them "bridge", or a "mark"')
             record.at, record.scope = number, None
             yield record

@@ -6,6 +6,9 @@ from typing import Literal
 
 from bridgespec.trace import Json, Record
 
+#: How many records a finding shows around the one at fault.
+FRAMES_BEFORE, FRAMES_AFTER = 4, 2
+
 
 @dataclass(slots=True)
 class Finding:

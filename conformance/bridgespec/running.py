@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import gc
 import signal
 import threading
 import time
@@ -12,6 +11,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from bridgespec.collector import rare_collections
 from bridgespec.errors import InputError
 from bridgespec.http.coverage import rules_out_of_reach, why_not_over_http
 from bridgespec.live.suite import Options, Suite, unplayed
@@ -70,7 +70,7 @@ def run_cases(
     playable = [case for case in selection.cases if case.id not in skipped]
     suite = Suite(target, options, on_result)
     try:
-        with _undisturbed():
+        with _terminable(), rare_collections():
             asyncio.run(suite.run(playable))
     except KeyboardInterrupt:
         suite.no_verdict = suite.stopped = INTERRUPTED
@@ -112,15 +112,12 @@ def _input_error(error: BaseException) -> InputError | None:
 
 
 @contextlib.contextmanager
-def _undisturbed() -> Iterator[None]:
-    """A cancelled CI job ends the run as Ctrl-C does, and the collector leaves the growing trace alone."""
+def _terminable() -> Iterator[None]:
+    """A cancelled CI job ends the run as Ctrl-C does."""
     main = threading.current_thread() is threading.main_thread()
     before = signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT)) if main else None
-    thresholds = gc.get_threshold()
-    gc.set_threshold(200_000)
     try:
         yield
     finally:
-        gc.set_threshold(*thresholds)
         if main:
             signal.signal(signal.SIGTERM, before)

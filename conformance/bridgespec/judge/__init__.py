@@ -17,7 +17,6 @@ from bridgespec_spec import limit, rules
 ENGINE_PATIENCE_MS = 1000 * limit("engine_reply_seconds")
 #: In a recording nobody set deadlines. A debt counts as unpaid once the bridge has relayed a frame this much younger.
 RECORDED_GRACE_MS = 3_000
-_AUDIT_EVERY_MS = 1_000
 _THREADS_KEPT = 512
 #: After these the bridge is shutting down, and may stop or drop what it likes.
 _ENDINGS = ("desktop_closed", "engine_exited")
@@ -45,8 +44,15 @@ class Judge:
             self._mark(record.mark, record.detail or {})
         elif not self._ending and not (self._profiles and any([p.claims(record) for p in self._profiles])):  # noqa: C419 (each profile must see it)
             self.lift.read(record)
-            if not self.ledger.staged and abs(self.relay.alive_ms - self._audited_ms) > _AUDIT_EVERY_MS:
+
+    def read_all(self, records: Iterable[Record]) -> None:
+        """A whole recording. Nobody marked its missed deadlines, unless the runner made it, so its times tell."""
+        read, relay, timed = self.read, self.relay, not self.ledger.staged
+        for record in records:
+            read(record)
+            if timed and abs(relay.alive_ms - self._audited_ms) > RECORDED_GRACE_MS and not self._ending:
                 self._audit()
+        self.finish()
 
     def finish(self) -> None:
         if not self._ending:
@@ -91,8 +97,7 @@ class Judge:
 
     def _mark(self, mark: str, detail: Json) -> None:
         if mark == "restart":
-            if not self._ending:
-                self.relay.finish()
+            self.finish()
             self.lift.restart()
             self._ending = False
             self._audited_ms = self.relay.alive_ms = self.verdicts.record.t_ms

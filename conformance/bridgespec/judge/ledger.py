@@ -41,6 +41,8 @@ class Ledger:
         self.attribution = Attribution(self.threads)
         #: Families in which something has happened since this set was last emptied.
         self.stirred: set[Parent] = set()
+        #: The threads that the present process has had to do with.
+        self._used: set[Thread] = set()
         self.restarted_at = 0
         #: The runner has damaged one of the bridge's records.
         self.damaged = False
@@ -67,7 +69,7 @@ class Ledger:
     ) -> None:
         parent = self.threads.get(thread_id) if how == "resume" else None
         if parent is None:
-            parent = self.threads[thread_id] = Parent(thread_id, self.verdicts.record.scope, settings)
+            self._add(parent := Parent(thread_id, self.verdicts.record.scope, settings))
             parent.known_from_birth = how != "resume" or self.staged
             if how == "start":
                 parent.has_control_tool = CONTROL_TOOL in tools
@@ -84,6 +86,7 @@ class Ledger:
             parent.managed = True
         parent.settings = parent.settings.overlaid(settings)
         parent.opened = parent.subscribed = True
+        self._used.add(parent)
         self.attribution.opened(parent)
         for checker in self.checkers:
             checker.opened(parent, offered)
@@ -137,6 +140,7 @@ class Ledger:
                 call.child, call.turn = caller, self._turn_of_message(caller, call.turn_id)
                 caller.messages.append(call)
         if caller:
+            self._used.add(caller)
             call.repeats = caller.call_ids.get(call.id)
             if call.repeats is None:
                 _remember(caller.call_ids, call.id, call, REMEMBERED_CALL_IDS)
@@ -166,7 +170,10 @@ class Ledger:
         if owner := command.thread or command.parent:
             record.scope = owner.scope if owner.scope is not None else record.scope
         command.scope = record.scope
+        if command.thread:
+            self._used.add(command.thread)
         if command.parent:
+            self._used.add(command.parent)
             command.parent.commands.append(command)
             self.stirred.add(command.parent)
         if command.kind == "send" and isinstance(command.thread, Child):
@@ -197,7 +204,7 @@ class Ledger:
         thread = command.thread
         if command.kind == "start_thread" and command.thread_id and command.got:
             child = command.thread = Child(command.thread_id, command.scope, command.wanted, start=command)
-            self.threads[child.id] = child
+            self._add(child)
             self.attribution.started(child)
             self._read_back(child, command)
         elif thread is None:
@@ -321,7 +328,8 @@ class Ledger:
     def _restart(self) -> None:
         self.restarted_at = self.at
         self.attribution.restarted()
-        for thread in self.threads.values():
+        while self._used:
+            thread = self._used.pop()
             thread.call_ids.clear()
             thread.subscribed = False
             if turn := thread.active_turn:
@@ -341,13 +349,23 @@ class Ledger:
         for thread in list(self.threads.values())[:-keep]:
             if thread.active_turn or (isinstance(thread, Parent) and (thread.calls or thread.children)):
                 continue
-            del self.threads[thread.id]
-            if isinstance(thread, Child) and thread.parent:
-                thread.parent.children.pop(thread.id, None)
-                thread.parent.known_from_birth = False
-            self.attribution.forget(thread)
-            for checker in self.checkers:
-                checker.forget(thread)
+            self._forget(thread)
+
+    def _add(self, thread: Thread) -> None:
+        if namesake := self.threads.get(thread.id):
+            self._forget(namesake)
+        self.threads[thread.id] = thread
+        self._used.add(thread)
+
+    def _forget(self, thread: Thread) -> None:
+        del self.threads[thread.id]
+        self._used.discard(thread)
+        if isinstance(thread, Child) and thread.parent:
+            thread.parent.children.pop(thread.id, None)
+            thread.parent.known_from_birth = False
+        self.attribution.forget(thread)
+        for checker in self.checkers:
+            checker.forget(thread)
 
 
 def _remember(latest: dict[str, Any], key: str, value: object, most: int) -> None:

@@ -8,8 +8,10 @@ from __future__ import annotations
 
 import sys
 from collections import deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal
+
+from msgspec import Struct, field
 
 from bridgespec.judge.settings import Settings
 from bridgespec.trace import Json
@@ -29,8 +31,7 @@ CommandKind = Literal[
 DesktopAction = Literal["prompt", "stop", "delete", "unsubscribe", "resume", "compact"]
 
 
-@dataclass(slots=True, eq=False)
-class Turn:
+class Turn(Struct, eq=False):
     id: str
     thread: Thread
     requested_at: int
@@ -58,8 +59,7 @@ class Turn:
         return self.ended_at == NEVER
 
 
-@dataclass(slots=True, eq=False)
-class Thread:
+class Thread(Struct, eq=False):
     id: str
     scope: Any
     settings: Settings
@@ -78,7 +78,6 @@ class Thread:
         return self.turn if self.turn and self.turn.ended_at == NEVER else None
 
 
-@dataclass(slots=True, eq=False)
 class Parent(Thread):
     """A thread that the desktop opened, with everything that is under way in its family."""
 
@@ -115,7 +114,6 @@ class Parent(Thread):
         return self.maybe_stopped_until > at
 
 
-@dataclass(slots=True, eq=False)
 class Child(Thread):
     """A thread that the bridge started."""
 
@@ -141,8 +139,7 @@ class Child(Thread):
         return [message for message in self.messages if message.kind == "question"]
 
 
-@dataclass(slots=True, eq=False)
-class Call:
+class Call(Struct, eq=False):
     """A model's tool call and, once it has come, the bridge's answer."""
 
     thread_id: str
@@ -188,7 +185,6 @@ class Call:
         return not (self.faults or self.repeats or self.namespaced)
 
 
-@dataclass(slots=True, eq=False)
 class Message(Call):
     """A child's `openai_parent` call."""
 
@@ -204,8 +200,7 @@ class Message(Call):
     answer: Call | None = None
 
 
-@dataclass(slots=True, eq=False)
-class Command:
+class Command(Struct, eq=False):
     """Something that the bridge itself asks of the engine."""
 
     kind: CommandKind
@@ -232,8 +227,7 @@ class Command:
     turn: Turn | None = None
 
 
-@dataclass(slots=True, eq=False)
-class Approval:
+class Approval(Struct, eq=False):
     """A hidden thread's request for something that only a user can give."""
 
     child: Child
@@ -244,8 +238,7 @@ class Approval:
     reported: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Cause:
+class Cause(Struct, frozen=True):
     """A ground for refusing a call. If it is `certain`, the call must be refused."""
 
     rule: str

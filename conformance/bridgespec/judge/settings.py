@@ -1,8 +1,9 @@
 """A thread's settings, and how two sets of them compare."""
 
 import posixpath
-from dataclasses import dataclass, fields, replace
 from typing import Any
+
+import msgspec
 
 from bridgespec.trace import Json
 
@@ -10,8 +11,7 @@ _SANDBOX_WIDTH = {"readOnly": 0, "workspaceWrite": 1}
 _FULL_ACCESS = 2
 
 
-@dataclass(frozen=True, slots=True)
-class Settings:
+class Settings(msgspec.Struct, frozen=True):
     """None stands for not stated."""
 
     model: str | None = None
@@ -27,12 +27,8 @@ class Settings:
     def overlaid(self, other: "Settings") -> "Settings":
         if other is UNSTATED:
             return self
-        changed = {
-            name: value
-            for name in _NAMES
-            if (value := getattr(other, name)) is not None and value != getattr(self, name)
-        }
-        return replace(self, **changed) if changed else self
+        pairs = zip(msgspec.structs.astuple(self), msgspec.structs.astuple(other), strict=True)
+        return Settings(*[own if new is None else new for own, new in pairs])
 
     @property
     def restricted(self) -> bool:
@@ -40,7 +36,6 @@ class Settings:
 
 
 UNSTATED = Settings()
-_NAMES = tuple(field.name for field in fields(Settings))
 
 
 def same_directory(one: str, other: str) -> bool:

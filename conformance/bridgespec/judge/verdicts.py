@@ -31,6 +31,8 @@ class Verdicts:
         return bool(holds)
 
     def fail(self, rule: str, expected: str, actual: str, *values: object) -> None:
+        if self._counts[self.record.scope, rule] >= MOST_FINDINGS_PER_RULE:
+            return
         shown = [brief(value) for value in values]
         self.add(self.record.scope, Finding(rule, expected.format(*shown), actual.format(*shown), self.record.at))
 

@@ -11,14 +11,13 @@ from bridgespec.judge.model import Call, Message
 from bridgespec.live import desktop, engine_steps, expectations, models
 from bridgespec.live.cast import Cast, ImpossibleStepError, StuckError
 from bridgespec.live.session import Scope, Session, TargetGoneError
-from bridgespec.results import CaseResult, Finding
+from bridgespec.results import FRAMES_AFTER, FRAMES_BEFORE, CaseResult, Finding
 from bridgespec.scenarios.case import Case
 from bridgespec.scenarios.format import Step
 from bridgespec_spec import rules
 
 #: Restarts the target once every case that shares it has come this far. Takes whether to kill it.
 Restart = Callable[[bool], Awaitable[None]]
-_FRAMES_BEFORE, _FRAMES_AFTER = 4, 2
 
 
 class Player(Cast):
@@ -115,6 +114,9 @@ class Player(Cast):
             await self._profile_step(step.profile)
         elif step.verb == "pause_ms":
             await self.pause(step.pause_ms / 1000)
+            # Under load, time proves nothing: one round trip lets the bridge read, and a second lets it act.
+            for _ in range(2):
+                await self.session.probe()
         return None
 
     async def _conclude(self, step: Step, pending: Any) -> None:
@@ -199,7 +201,7 @@ class Player(Cast):
         if self.session.target.url:  # only these crossed the wire
             records = [record for record in records if record.detail]
         index = bisect_right(records, at, key=lambda record: record.at)
-        finding.frames = records[max(0, index - 1 - _FRAMES_BEFORE) : index + _FRAMES_AFTER]
+        finding.frames = records[max(0, index - 1 - FRAMES_BEFORE) : index + FRAMES_AFTER]
         finding.step = self._began[bisect_right(self._began, at, key=lambda began: began[0]) - 1][1]
         return finding
 

@@ -186,11 +186,14 @@ class Admission(Checker):
     def _beyond_the_bridge(self, call: Call) -> Iterator[Cause]:
         """The engine, the machine or a policy stood in the way."""
         parent, child = call.parent, call.child
+        if parent and parent.settings.restricted and call.tool == CHILD_TOOL:
+            yield Cause("PRIV-8", codes.ENGINE, "the bridge may have no child to offer within the parent's permissions")
+        if call.success is not False:
+            # The rest can only excuse a refusal.
+            return
         troubled = parent is None or parent.trouble_at > _under_way_since(call, parent) or parent.commands
         if troubled or (child and (child.troubled or child.misread)) or self.ledger.t_ms - call.t_ms > WATCHDOG_MS:
             yield Cause("CALL-3", codes.ENGINE, "the engine failed")
-        if parent and parent.settings.restricted and call.tool == CHILD_TOOL:
-            yield Cause("PRIV-8", codes.ENGINE, "the bridge may have no child to offer within the parent's permissions")
         if self.ledger.damaged:
             # Whether the intact children still answer is for the case that did the damage to say.
             lost = codes.STORAGE + codes.FALLBACK + codes.child("PARENT_PROTOCOL_REQUIRES_NEW_THREAD")
@@ -204,7 +207,9 @@ class Admission(Checker):
 
 def _under_way_since(call: Call, parent: Parent) -> int:
     """A bridge may let a stop join one that it has not yet answered, and give both the same answer."""
-    stops = [other for other in (*parent.calls, *parent.answered) if other.kind == call.kind == "stop"]
+    stops = (
+        [other for other in (*parent.calls, *parent.answered) if other.kind == "stop"] if call.kind == "stop" else []
+    )
     return min([call.at, *(other.at for other in stops if other.child is call.child and other.answered_at > call.at)])
 
 

@@ -80,7 +80,9 @@ class Lifecycle(Checker):
         elif thread is parent and parent.stopped:
             self.demand_stop(parent, turn, "LIFE-7", "the wake began it after the parent was stopped")
         elif isinstance(thread, Child) and parent.stopped and not _late_judgment(thread, asked_at, parent):
-            self.demand_stop(parent, turn, _cascade_rule(parent, thread, None), "its parent was stopped")
+            sent_after = asked_at > parent.stop_accepted_at and thread.kind == "background" and not parent.deleted
+            rule = "LIFE-7" if sent_after else _cascade_rule(parent, thread, None)
+            self.demand_stop(parent, turn, rule, "its parent was stopped")
         turn.may_stop |= parent.stop_accepted_at > asked_at or parent.stopped or command.outcome == "uncertain"
 
     def approval_asked(self, approval: Approval) -> None:

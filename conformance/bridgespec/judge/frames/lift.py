@@ -75,6 +75,8 @@ class Lift:
         if record.source != "bridge":
             self.relay.stray(record)
         elif not self.relay.is_stray(record) and (record.raw is None or record.raw.strip()):
+            if self.relay.is_fragment(record):
+                return
             expected = f"only JSON-RPC frames to the {record.to}; a banner or a log line belongs on stderr"
             self._verdicts.fail("WIRE-9", expected, "{0}", record.frame if record.raw is None else record.raw)
 
@@ -148,6 +150,9 @@ class Lift:
         key = id_of(record.frame)
         command = self.commands[key] = reading.command_of(method, params)
         self._ledger.command(command)
+        if self.relay.is_in_flight(key):
+            texts = "an id of the bridge's own for {0}", "{1}, which an open request of the desktop's has"
+            self._verdicts.fail("WIRE-3", *texts, method, key)
         thread = command.thread
         if isinstance(thread, Child) or method.endswith(_READ_ONLY):
             return

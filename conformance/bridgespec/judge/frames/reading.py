@@ -51,7 +51,7 @@ def text(value: object) -> str | None:
 
 
 def thread_of(params: object) -> str | None:
-    if not isinstance(params, dict):
+    if type(params) is not dict:
         return None
     found = params.get("threadId") or obj(params.get("thread")).get("id") or params.get("conversationId")
     return found if isinstance(found, str) else None

@@ -4,8 +4,9 @@ import contextlib
 import json
 from collections import defaultdict, deque
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any
+
+import msgspec
 
 from bridgespec.judge.frames import changes
 from bridgespec.judge.frames.reading import DESKTOP_ACTIONS, id_of, obj, rows, thread_of
@@ -24,8 +25,7 @@ _LONG_LINE = 2**16 - 2
 _MOST_OPTIONAL = 4096
 
 
-@dataclass(slots=True, eq=False)
-class Passage:
+class Passage(msgspec.Struct, eq=False, gc=False):
     """A frame on its way through the bridge. A request also collects its way back."""
 
     sent: Record
@@ -212,6 +212,22 @@ class Relay:
             ):
                 self._strays.remove(stray)
                 return True
+        return False
+
+    def is_in_flight(self, key: object) -> bool:
+        """Whether the engine has yet to answer a request of the desktop's under this id."""
+        return key in self._seen_as["desktop"]
+
+    def is_fragment(self, record: Record) -> bool:
+        """Whether a line that is no frame begins a frame on its way, which was then cut in two."""
+        piece = (record.raw or "").encode(errors="replace")
+        for lane in self._lanes[_OTHER_SIDE[str(record.to)]].values() if piece.startswith(b'{"') else ():
+            for passage in lane:
+                if dump_json(passage.sent.frame).startswith(piece):
+                    record.scope = passage.sent.scope
+                    texts = "{0} passed on as one line", "only its beginning: {1}"
+                    self._verdicts.fail("WIRE-4", *texts, passage.sent.frame["method"], record.raw)
+                    return True
         return False
 
     def _changed(self, original: Record, record: Record, sent: Json, got: Json) -> None:

@@ -1,0 +1,59 @@
+"""The runner's commands, timed whole, start-up included."""
+
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from bench.measuring import Row, bridgespec, timed
+from bench.recordings import write_long_recording
+from bridgespec_spec import FIXTURES_DIR
+
+_BARE_LOOP = "import json, sys\nfor line in open(sys.argv[1], encoding='utf-8'): json.loads(line)"
+_BROKER = ("--", "bridgespec-broker", "--home", "{home}", "--allow", "*:*", "--", "{engine}")
+
+
+def starting(folder: Path) -> Iterator[Row]:
+    for words, most in ((["--help"], 0.15), (["explain", "REPLY-2"], 0.3)):
+        seconds = bridgespec(*words, runs=9).seconds
+        yield Row(f"`bridgespec {' '.join(words)}`", f"{seconds:.2f} s", f"{most} s", seconds <= most)
+
+
+def _suite(folder: Path, *words: object, runs: int) -> tuple[str, float]:
+    report = folder / "report.json"
+    seconds = bridgespec("run", "--json", report, *words, runs=runs).seconds
+    played = sum(case["verdict"] != "not_checked" for case in json.loads(report.read_bytes())["cases"])
+    return f"{played / seconds:.0f} cases/s ({played:,} in {seconds:.1f} s)", played / seconds
+
+
+def running(folder: Path) -> Iterator[Row]:
+    for what, words in (("default `bridgespec run`", ()), ("`run -- COMMAND`, core", _BROKER)):
+        measured, rate = _suite(folder, *words, runs=5)
+        yield Row(what, measured, "100 cases/s", rate >= 100)
+    yield Row("`run` over HTTP", _suite(folder, "--target", "reference-http", runs=3)[0])
+    one = bridgespec("run", "--only", "reply-to/finished-message/glm", runs=5)
+    yield Row("`run`, one case", f"{one.seconds:.2f} s")
+
+
+def checking(folder: Path) -> Iterator[Row]:
+    path = folder / "long.jsonl"
+    for megabytes in (50, 500):
+        write_long_recording(path, megabytes)
+        bare, run = timed(sys.executable, "-c", _BARE_LOOP, path, runs=3), bridgespec("check", path, runs=3)
+        share = bare.seconds / run.seconds
+        measured = f"{share:.2f} ({run.seconds:.1f} s against {bare.seconds:.1f} s) in {run.megabytes:.0f} MB"
+        yield Row(f"`check`, {megabytes} MB, share of a bare `json.loads` loop", measured, "0.5 or more", share >= 0.5)
+    path.unlink()
+
+
+def reporting(folder: Path) -> Iterator[Row]:
+    bodies = [path.read_bytes() for path in sorted((FIXTURES_DIR / "recordings" / "clean").glob("*.jsonl"))]
+    for count in (100, 1000):
+        inputs = folder / f"{count}-recordings"
+        inputs.mkdir()
+        for number in range(count):
+            (inputs / f"{number}.jsonl").write_bytes(bodies[number % len(bodies)])
+        for option in ("", "--json", "--junit", "--html"):
+            run = bridgespec("check", inputs, *([option, folder / "report"] if option else []), runs=3)
+            what = f"`check {option}`" if option else "`check`"
+            yield Row(f"{what}, {count:,} recordings", f"{run.seconds:.1f} s in {run.megabytes:.0f} MB")

@@ -1,0 +1,15 @@
+"""Python's cycle collector, tuned for traces: many small objects, and next to no cycles."""
+
+import contextlib
+import gc
+from collections.abc import Iterator
+
+
+@contextlib.contextmanager
+def rare_collections() -> Iterator[None]:
+    thresholds = gc.get_threshold()
+    gc.set_threshold(100_000, 1, 1)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
