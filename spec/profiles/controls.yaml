@@ -32,5 +32,8 @@ questions: item/tool/requestUserInput
 # A bridge follows a list of the engine's for this many pages.
 most_pages: 20
 
+# The engine may acknowledge an update before it has applied it. A bridge waits this long for the announcement.
+announcement_seconds: 2
+
 # The least `usedPercent` of the fullest window for each value of `quota`, highest first.
 quota: {exhausted: 100, warning: 85, available: 0}

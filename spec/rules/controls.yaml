@@ -53,7 +53,7 @@ Settings:
   - id: CTRL-10
     level: MUST
     binding: stdio
-    text: "`next` is what the engine reports. An update that it refuses is an error, and `notApplied` names exactly the settings that it reads back otherwise."
+    text: "`next` is what the engine reports. An update that it refuses is an error, and `notApplied` names exactly the settings that it reads back otherwise, once it has had time to announce the change."
     reason: An acknowledgement does not say what was saved.
 
 Approvals:

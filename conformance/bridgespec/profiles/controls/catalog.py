@@ -34,7 +34,7 @@ def judge_choice(verdicts: Verdicts, control: Control, view: View, saved: Json) 
     meant = [saved["model"]] if "model" in saved else [word.get("model") for word in view.next.since(control.known)]
     described = [row for name in meant for row in models.get(str(name), ())]
     profiles = [obj(row) for page in control.results_of("permissionProfile/list") for row in rows(page.get("data"))]
-    offers = {
+    offers: dict[str, tuple[str, list[Any]]] = {
         "model": ("CTRL-6", list(models)),
         "reasoningEffort": ("CTRL-6", sorted(_values(described, "supportedReasoningEfforts", "reasoningEffort"))),
         "serviceTier": ("CTRL-6", sorted(_values(described, "serviceTiers", "id"))),
@@ -43,7 +43,7 @@ def judge_choice(verdicts: Verdicts, control: Control, view: View, saved: Json) 
     }
     for name, value in saved.items():
         rule, offered = offers[name]
-        expected = f"a {name} that the engine offered for this update: {{0}}"
+        expected = f"for {name}, a value that the engine offered for this update: {{0}}"
         verdicts.expect(rule, value in offered, expected, "{1} was sent", offered, value)
 
 

@@ -97,7 +97,7 @@ class Controls(MethodChecker):
             elif view and method == "thread/unsubscribe":
                 view.unsure = True
         elif record.to == "engine":
-            if view and method == "turn/start" and params.get("input"):
+            if view and method == "turn/start":
                 view.prompted = True
             return method in _WRITES and self._written(record, method, params)
         elif view and record.source == "engine":
@@ -141,8 +141,9 @@ class Controls(MethodChecker):
         outcome = reading.command_of("", {})
         reading.fill_outcome(outcome, record.frame)
         write.outcome, record.scope = outcome.outcome, write.view.parent.scope
+        write.patience_ms = record.t_ms + 1000 * TABLES["announcement_seconds"]
         for control in self._concerned(write.view.parent.id):
-            control.call.due_ms = record.t_ms
+            control.call.due_ms = write.patience_ms if control.write is write else max(control.call.due_ms, record.t_ms)
         compaction.answered(self.ledger, write)
         return True
 
@@ -198,7 +199,7 @@ class Controls(MethodChecker):
         for control in self._concerned(command.thread_id):
             if len(control.readings) < _MOST_READINGS * len(self._controls):
                 control.readings.append(Reading(command.name, params, result))
-                control.call.due_ms = record.t_ms
+                control.call.due_ms = max(control.call.due_ms, record.t_ms)
         if result and "thread" in result and (view := self._views.get(command.thread_id)):
             settings.replied(view, result, record.at)
 

@@ -32,7 +32,7 @@ def judge_write(verdicts: Verdicts, controls: list[Control], write: Write) -> No
     verdicts.expect("CTRL-15", not _pending(view), "no compaction while one is pending", "a second one")
     turn, known = view.parent.active_turn, min(control.known for control in controls)
     running = all(current is not None for current in view.current.since(known))
-    busy = running or (turn and view.prompted and turn.command is None)
+    busy = running or (turn and view.prompted)
     verdicts.expect("CTRL-15", not busy, "TURN_MISMATCH", "thread/compact/start, which interrupts the running turn")
     view.attempts.append(Attempt(write, keys - used))
 

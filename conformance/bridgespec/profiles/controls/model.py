@@ -48,6 +48,8 @@ class Write:
     view: View
     at: int
     outcome: Literal["pending", "accepted", "refused", "uncertain"] = "pending"
+    #: Until when the engine's announcement of the change is to be waited for.
+    patience_ms: float = 0
 
 
 @dataclass(slots=True, eq=False)
@@ -77,9 +79,10 @@ class View:
     #: The engine's frames that the bridge has yet to pass on, and the position of the last that it has.
     unshown: deque[tuple[str, int]] = field(default_factory=deque)
     known: int = 0
-    #: The bridge has passed a user's input on since the last turn ended.
+    #: The bridge has sent or passed on a `turn/start` since the last turn ended.
     prompted: bool = False
     next: Timeline[Json] = field(default_factory=lambda: Timeline({}))
+    announced_at: int = 0
     current: Timeline[Json | None] = field(default_factory=lambda: Timeline(None))
     turn_id: str | None = None
     token_usage: Timeline[Json | None] = field(default_factory=lambda: Timeline(None))

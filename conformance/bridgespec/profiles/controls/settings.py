@@ -7,6 +7,8 @@ from bridgespec.profiles.controls.model import TABLES, Control, View, Write
 from bridgespec.trace import Json
 
 _NAMES: dict[str, str] = TABLES["settings"]
+#: A timer may fire a little early.
+_TIMER_SLACK_MS = 100
 
 
 def replied(view: View, result: Json, at: int) -> None:
@@ -24,6 +26,7 @@ def notified(view: View, method: str, params: Json, at: int) -> None:
     turn_id, current = text(params.get("turnId") or obj(params.get("turn")).get("id")), view.current.latest
     if method == "thread/settings/updated":
         view.next.set(at, _reported(obj(params.get("threadSettings")), "effort"))
+        view.announced_at = at
     elif method == "turn/started" and turn_id != view.turn_id:
         view.turn_id = turn_id
         view.current.set(at, view.next.latest)
@@ -77,6 +80,10 @@ def judge_update(verdicts: Verdicts, control: Control, view: View) -> None:
     named = shown.get("notApplied")
     fits = named is not None and sorted(named) == differing
     verdicts.expect("CTRL-10", fits, "notApplied: {0}", "notApplied: {1}", differing, named)
+    awaited = [name for name in differing if _changes(control)[name] is not None]
+    if write and write.outcome == "accepted" and awaited and view.announced_at < write.at:
+        waited = verdicts.record.t_ms > write.patience_ms - _TIMER_SLACK_MS
+        verdicts.expect("CTRL-10", waited, "a wait for thread/settings/updated", "{0} given up on early", awaited)
     verdicts.expect("CTRL-8", write or not differing, "{0} sent to the engine", "nothing was sent", differing)
 
 

@@ -14,7 +14,7 @@ async def list_models(relay: Relay) -> Json:
     return result(list(models.values()), None if whole else "models")
 
 
-async def check_offered(relay: Relay, changes: Json, standing_model: str | None) -> None:
+async def check_offered(relay: Relay, changes: Json, standing_model: str) -> None:
     chosen = known(**changes)
     if chosen.keys() & {"model", "reasoningEffort", "serviceTier"}:
         models, whole = await _models(relay)

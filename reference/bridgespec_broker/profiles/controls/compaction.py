@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from bridgespec_broker.port import HostError, Json
 from bridgespec_broker.profiles.controls.contract import known, refusal, result
 from bridgespec_broker.profiles.controls.threads import Thread, Threads
+from bridgespec_broker.stdio.adapter import Adapter
 from bridgespec_broker.stdio.frames import Frame, text
-from bridgespec_broker.stdio.relay import Relay
 
 
 @dataclass(slots=True)
@@ -21,8 +21,8 @@ class Attempt:
 
 
 class Compactions:
-    def __init__(self, relay: Relay, threads: Threads) -> None:
-        self._relay, self._threads = relay, threads
+    def __init__(self, adapter: Adapter, threads: Threads) -> None:
+        self._relay, self._parents, self._threads = adapter.relay, adapter.broker.parents, threads
         #: By thread and key, oldest first.
         self._attempts: dict[str, dict[str, Attempt]] = {}
         for method in ("turn/started", "item/started", "item/completed", "turn/completed"):
@@ -37,7 +37,8 @@ class Compactions:
         thread, key = self._threads.named_in(params), params["idempotencyKey"]
         attempts = self._attempts.setdefault(thread.id, {})
         if (attempt := attempts.get(key)) is None:
-            if thread.busy or self._pending(thread):
+            parent = self._parents.get(thread.id)
+            if thread.busy or (parent and parent.waking) or self._pending(thread):
                 raise refusal("TURN_MISMATCH")
             attempt = attempts[key] = Attempt(key)
             try:

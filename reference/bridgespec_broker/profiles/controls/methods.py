@@ -18,7 +18,7 @@ Control = Callable[[Json], Awaitable[Json]]
 def add_controls(adapter: Adapter) -> None:
     relay = adapter.relay
     threads = Threads(relay)
-    approvals, compactions = Approvals(relay, threads), Compactions(relay, threads)
+    approvals, compactions = Approvals(relay, threads), Compactions(adapter, threads)
     controls: dict[str, Control] = {
         "controls/models/list": lambda _: catalog.list_models(relay),
         "controls/settings/read": partial(settings.read, threads),

@@ -1,5 +1,6 @@
 """What the engine has said of each thread that the desktop has open."""
 
+import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -20,6 +21,8 @@ class Thread:
     #: The desktop's requests for a turn that has not shown itself yet.
     starting: set[RequestId | None] = field(default_factory=set)
     token_usage: Any = None
+    #: Set, and replaced, each time the engine announces new settings.
+    announced: asyncio.Event = field(default_factory=asyncio.Event)
 
     @property
     def busy(self) -> bool:
@@ -100,6 +103,8 @@ def _settings_in(report: Json, effort: str) -> Json:
 def _settings_updated(thread: Thread, frame: Frame) -> None:
     if isinstance(report := frame.params.get("threadSettings"), dict):
         thread.next = _settings_in(report, "effort")
+        thread.announced.set()
+        thread.announced = asyncio.Event()
 
 
 def _turn_started(thread: Thread, frame: Frame) -> None:
