@@ -124,9 +124,14 @@ paths:
         content:
           application/json:
             schema:
-              allOf:
-                - $ref: "#/components/schemas/Call"
-                - properties: {arguments: {$ref: schemas/core/openai_child.json}}
+              type: object
+              required: &call_fields [request_id, thread_id, turn_id, call_id, arguments]
+              properties:
+                request_id: &request_id {$ref: "#/components/schemas/Call/properties/request_id"}
+                thread_id: &thread_id {$ref: "#/components/schemas/Call/properties/thread_id"}
+                turn_id: &turn_id {$ref: "#/components/schemas/Call/properties/turn_id"}
+                call_id: &call_id {$ref: "#/components/schemas/Call/properties/call_id"}
+                arguments: {$ref: schemas/core/openai_child.json}
             examples:
               child:
                 value:
@@ -180,9 +185,14 @@ paths:
         content:
           application/json:
             schema:
-              allOf:
-                - $ref: "#/components/schemas/Call"
-                - properties: {arguments: {$ref: schemas/core/openai_child_control.json}}
+              type: object
+              required: *call_fields
+              properties:
+                request_id: *request_id
+                thread_id: *thread_id
+                turn_id: *turn_id
+                call_id: *call_id
+                arguments: {$ref: schemas/core/openai_child_control.json}
             example: {request_id: r4, thread_id: P, turn_id: T, call_id: call_3, arguments: {action: status, thread_id: C}}
       responses: *call_responses
 
@@ -196,9 +206,14 @@ paths:
         content:
           application/json:
             schema:
-              allOf:
-                - $ref: "#/components/schemas/Call"
-                - properties: {arguments: {$ref: schemas/core/openai_parent.json}}
+              type: object
+              required: *call_fields
+              properties:
+                request_id: *request_id
+                thread_id: *thread_id
+                turn_id: *turn_id
+                call_id: *call_id
+                arguments: {$ref: schemas/core/openai_parent.json}
             example: {request_id: r5, thread_id: C, turn_id: U, call_id: call_1, arguments: {message: The starter is chosen.}}
       responses: *call_responses
 
@@ -267,8 +282,9 @@ components:
       required: [host_id]
       properties: {host_id: {$ref: "#/components/schemas/HostId"}}
     Call:
+      description: What the calls of all tools share. A body that breaks this gets 400, not 422.
       type: object
-      required: [request_id, thread_id, turn_id, call_id, arguments]
+      required: *call_fields
       properties:
         request_id: {$ref: "#/components/schemas/RequestId"}
         thread_id: {type: string, description: The thread whose model calls.}
@@ -304,6 +320,7 @@ components:
         effort: {type: [string, "null"]}
         cwd: {type: string, description: The working directory.}
         permissions: {$ref: "#/components/schemas/Permissions"}
+        hidden: {type: boolean, description: Kept out of the user's sight. Always so in these profiles.}
         instructions: {type: string, description: "For `start_thread`: what the model is told first."}
         tools:
           description: "For `start_thread`: the tools that the model is offered."

@@ -11,30 +11,32 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 
 
-def _modules(folder):
-    return [f"tests.bridges.{folder}.{path.stem}" for path in sorted((HERE / folder).glob("[!_]*.py"))]
+def _files(folder):
+    return sorted((HERE / folder).glob("[!_]*.py"))
 
 
-def _defined_in(modules):
+def _defined_in(files):
     from tests.bridges.bridge import Bridge
 
-    for module in modules:
+    for module in (f"tests.bridges.{path.parent.name}.{path.stem}" for path in files):
         for value in vars(import_module(module)).values():
             if isinstance(value, type) and issubclass(value, Bridge) and value.__module__ == module and value.name:
                 yield value
 
 
 def broken_bridges():
-    return list(_defined_in(_modules("broken")))
+    return list(_defined_in(_files("broken")))
 
 
 def fair_bridges():
-    return list(_defined_in(_modules("fair")))
+    return list(_defined_in(_files("fair")))
 
 
 def find(name):
-    """Stops at the first module that has it, since every process of a run pays for this."""
-    return next((bridge for bridge in _defined_in(_modules("fair") + _modules("broken")) if bridge.name == name), None)
+    """Imports the likely file first, since every process of a run pays for this."""
+    header = f"class {name.replace('-', '')}(".encode()
+    files = sorted(_files("broken") + _files("fair"), key=lambda path: header not in path.read_bytes().lower())
+    return next((bridge for bridge in _defined_in(files) if bridge.name == name), None)
 
 
 def launcher(name):
@@ -58,3 +60,11 @@ def target(name, profiles=()):
     reference = reference_target()
     variants = {key: swapped(variant) for key, variant in reference.variants.items()}
     return swapped(reference).model_copy(update={"variants": variants, "profiles": list(profiles)})
+
+
+def http_target(name, profiles=()):
+    """This bridge as a server that the runner starts."""
+    from bridgespec.live.target import choose_target
+
+    words = [*launcher(name), "--home", "{home}", "--permits", "{permits}", "--http", "{port}"]
+    return choose_target(None, words, profiles, url="http://127.0.0.1:{port}")

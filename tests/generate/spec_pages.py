@@ -46,7 +46,8 @@ def limits():
 def profiles():
     def row(profile):
         levels = [rule.level for rule in spec.rules().values() if rule.profile == profile]
-        name = f"`{profile}`" if profile == "core" else f"[`{profile}`](profiles/{profile}.md)"
+        named = {"core": "`core`", "http": "[`http`](http.md), for every HTTP server"}
+        name = named.get(profile, f"[`{profile}`](profiles/{profile}.md)")
         return name, levels.count("MUST"), levels.count("SHOULD"), levels.count("MAY")
 
     return table(["Profile", "MUST", "SHOULD", "MAY"], map(row, spec.profiles()))

@@ -5,15 +5,17 @@ from bridgespec.running import run_cases, select
 from bridgespec_spec import rules
 from tests import bridges
 
-# A miss is confirmed by a probe, so a short deadline makes a slow machine slower, not wrong.
+# Many defects show only as a missed deadline, and the usual one would make this the slowest part of CI.
 SHORT_TIMEOUT = 1.0
 
 
-def run_broken(bridge, only=None):
+def run_broken(bridge):
     profiles = {rules()[bridge.rule].profile, bridge.profile} - {"core", None}
-    target = bridges.target(bridge.name, sorted(profiles))
-    selection = select(target, only=bridge.cases if only is None else only)
-    return run_cases(target, selection, Options(SHORT_TIMEOUT), slow=bridge.slow)
+    target = bridges.http_target(bridge.name) if "http" in profiles else bridges.target(bridge.name, sorted(profiles))
+    selection = select(target, only=bridge.cases)
+    outcome = run_cases(target, selection, Options(SHORT_TIMEOUT), slow=bridge.slow)
+    # A loaded machine may not even start the bridge in that time.
+    return run_cases(target, selection, Options(), slow=bridge.slow) if outcome.no_verdict else outcome
 
 
 def findings_of(report):

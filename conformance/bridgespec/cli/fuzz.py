@@ -11,7 +11,7 @@ from bridgespec.errors import InputError
 from bridgespec.reporting.options import add_report_options
 
 #: About 20 seconds against the reference, on two idle cores.
-DEFAULT_SEQUENCES = 200
+DEFAULT_SEQUENCES = 160
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -40,6 +40,7 @@ def execute(args: argparse.Namespace) -> int:
     from bridgespec.profiles import check_names
     from bridgespec.reporting.progress import Progress
     from bridgespec.reporting.publish import Publisher
+    from bridgespec_spec.extras import missing_extra
 
     if args.write_baseline:
         raise InputError(
@@ -49,6 +50,8 @@ def execute(args: argparse.Namespace) -> int:
         raise InputError(f"--out {args.out}: this is a file, not a folder")
     target = target_of(args)
     check_names(target.profiles)
+    if target.url and (advice := missing_extra("schemathesis", "schemathesis")):
+        raise InputError(f"fuzz over HTTP {advice}")
     publisher = Publisher(args)
     seed = secrets.randbelow(10**6) if args.seed is None else args.seed
     print(f"bridgespec fuzz: seed {seed}", file=sys.stderr, flush=True)
@@ -57,6 +60,10 @@ def execute(args: argparse.Namespace) -> int:
     with Progress(args.sequences) as progress:
         failure = search.find(progress.advance)
     outcome = search.outcome
+    if target.url:
+        from bridgespec.http.generated import add_schemathesis
+
+        add_schemathesis(outcome, target, plan)
     words = ["--seed", str(seed), "--sequences", str(args.sequences), *["--strict"] * args.strict]
     words += ["--baseline", str(args.baseline)] if args.baseline else []
     for result in outcome.cases:

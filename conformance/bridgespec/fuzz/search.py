@@ -67,7 +67,7 @@ class Search:
         while not failures and not outcome.no_verdict and (done := len(outcome.cases)) < plan.sequences:
             numbers = range(done + 1, min(done + min(_FIRST_BATCH + 2 * done, _BATCH), plan.sequences) + 1)
             try:
-                with _no_traces_of_hypothesis():
+                with no_traces_of_hypothesis():
                     batch = [generate(plan.seed, number, self._without_for(number)) for number in numbers]
             except KeyboardInterrupt:
                 outcome.no_verdict = INTERRUPTED
@@ -166,7 +166,7 @@ def _up_to_failure(failure: Failure) -> Moves:
 
 
 @contextlib.contextmanager
-def _no_traces_of_hypothesis() -> Iterator[None]:
+def no_traces_of_hypothesis() -> Iterator[None]:
     """Even without a database, it keeps caches in the working directory."""
     with tempfile.TemporaryDirectory(prefix="bridgespec-") as folder:
         set_hypothesis_home_dir(folder)
