@@ -86,6 +86,8 @@ class Engine:
             reply: Json = {"id": frame["id"], "result": self._act(str(frame["method"]), request, fault)}
         except RefusalError as refusal:
             reply = {"error": {"code": refusal.code, "message": str(refusal)}, "id": frame["id"]}
+            if fault.does == "fail":
+                reply["error"]["data"] = {"simulated": True}
         respond: list[Callable[[], None]] = [partial(self.turns.emit, reply, scope)]
         later: list[Callable[[], None]]
         match fault.does:

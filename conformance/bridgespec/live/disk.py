@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+from base64 import b64decode
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from bridgespec.live.target import Scratch
 _PLAIN_STRETCH = re.compile(r"[A-Za-z0-9-]+(?: [A-Za-z0-9-]+){2,6}")
 _INNER_WORD = re.compile(rb" ([A-Za-z0-9-]+)(?= )")
 _SHORTEST_SECRET = 16
+#: How many JSON libraries write bytes.
+_BASE64 = re.compile(rb"(?:[A-Za-z0-9+/]{4}){5,}(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?")
 _LARGEST_FILE = 256 * 2**20
 _DAMAGE = b'\xff"\x00{'
 
@@ -44,6 +47,7 @@ class DiskWatch:
                 self._searched[path] = stamp
                 # Without its NULs, UTF-16 reads like UTF-8, and a database shrinks to its contents.
                 content = path.read_bytes().replace(b"\0", b"")
+                content += b"".join(map(b64decode, _BASE64.findall(content)))
                 name = path.relative_to(self._scratch.root).as_posix()
                 # One pass for the words saves a pass for each secret.
                 words = set(_INNER_WORD.findall(content))

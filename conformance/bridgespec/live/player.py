@@ -54,7 +54,9 @@ class Player(Cast):
             await desktop.open_thread(self, "$parent", self.case.scenario.opens)
 
     async def play_step(self, step: Step, number: str) -> None:
-        self._began.append((self.session.judge.verdicts.record.at + 1, f"step {number}: {describe(step)}"))
+        awaited = self.variables.get(step.result or "")
+        words = describe(step, awaited.tool if isinstance(awaited, Call) else None)
+        self._began.append((self.session.judge.verdicts.record.at + 1, f"step {number}: {words}"))
         self.step = step
         try:
             await self._play(step, number)
@@ -206,7 +208,7 @@ class Player(Cast):
         return finding
 
 
-def describe(step: Step) -> str:
+def describe(step: Step, awaited_tool: str | None = None) -> str:
     actor = step.verb
     value = getattr(step, actor)
     if action := step.parent or step.child:
@@ -214,6 +216,8 @@ def describe(step: Step) -> str:
         words = f"{actor} {'calls ' if action.calls or tool.startswith('openai') else ''}{tool}"
     elif wire := step.desktop or step.engine or step.receives:
         words = f"{actor} {wire.verb}"
+    elif awaited_tool:
+        words = f"the result of {awaited_tool}"
     elif step.together:
         words = " and ".join(dict.fromkeys(map(describe, step.together))) + ", at once"
     else:

@@ -25,6 +25,8 @@ _HANDSHAKE = {"clientInfo": {"name": "bridgespec", "version": "1"}, "capabilitie
 _EXIT_GRACE = 3.0
 #: A working target sends next to nothing that belongs to no case.
 _MOST_STRAY_LINES = 20_000
+#: A long line crosses the pipes in small pieces, which takes seconds on a loaded machine; it extends the deadline.
+_BYTES_PER_DEADLINE = 4 * 2**20
 #: In deadlines. It must end, because a bridge can also hang in a busy loop.
 _LONGEST_EXTENSION = 10
 
@@ -142,6 +144,9 @@ class Session:
         line = dump_json(frame)
         self._take(Record(self.now_ms(), source, "bridge", frame, scope=scope))
         self.link.write(source, line + b"\n")
+        if len(line) > _BYTES_PER_DEADLINE:
+            allowance_ms = len(line) / _BYTES_PER_DEADLINE * self.timeout * 1000
+            self.progress_ms = max(self.progress_ms, self.now_ms()) + allowance_ms
 
     def note_line(self, source: Side, line: bytes, scope: Scope) -> None:
         """Put a line in the trace that the caller writes in its own way."""

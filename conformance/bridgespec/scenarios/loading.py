@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from bridgespec import yaml_files
@@ -19,6 +19,7 @@ SCENARIOS_DIR = FIXTURES_DIR / "scenarios"
 _SUFFIXES = (".yaml", ".yml", ".jsonl")
 
 
+@cache
 def bundled_cases() -> list[Case]:
     recordings = [path for kind in ("acceptance", "clean") for path in _files(FIXTURES_DIR / "recordings" / kind)]
     cases = [_replay(path, None) for path in recordings]

@@ -71,7 +71,9 @@ class Admission(Checker):
             self._judge_refusal(call, causes)
 
     def _judge_success(self, call: Call, causes: list[Cause]) -> None:
-        if call.repeats:
+        if str(call.payload.get("error")) in error_codes():
+            self.fail("CALL-5", "success false with the code {0}", "success true", call.payload["error"])
+        elif call.repeats:
             # The first result again is fine; acting again is caught where it happens.
             self.saw("CALL-7")
         elif cause := _gravest(causes):
@@ -290,4 +292,7 @@ def _rule_of_wrong_refusal(call: Call) -> str:
         return "EVENT-12" if parent and not parent.desktop_subscribed else "EVENT-1"
     if call.kind == "question" and call.code in codes.FALLBACK:
         return "REPLY-6"
+    turn = call.child.turn if call.child and call.kind == "send" else None
+    if turn and turn.may_stop and turn.status == "interrupted" and not turn.died:
+        return "LIFE-1"
     return _rule_of_acceptance(call)

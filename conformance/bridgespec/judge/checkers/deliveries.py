@@ -233,7 +233,8 @@ class Deliveries(Checker):
         parent, delivery = call.parent, call.delivery
         if call.delivery_failed or any(command.kind in ("deliver", "wake") for command in parent.commands):
             lost = bool(delivery and delivery.outcome in ("refused", "uncertain") and call.kind == "progress")
-            yield Cause("EVENT-9", codes.UNDELIVERED + codes.FALLBACK, "the injection was not confirmed", lost)
+            rule = "EVENT-1" if delivery and delivery.outcome == "refused" else "EVENT-9"
+            yield Cause(rule, codes.UNDELIVERED + codes.FALLBACK, "the injection was not confirmed", lost)
         if not parent.opened or parent.maybe_stopped_since(call.at):
             stopped = codes.UNDELIVERED + codes.FALLBACK + codes.child("PARENT_STOPPED")
             yield Cause("LIFE-7", stopped, "the parent is stopped")

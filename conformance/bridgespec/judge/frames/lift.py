@@ -141,6 +141,9 @@ class Lift:
         if self.relay.left(record, thread_id):
             if method == "thread/started" and thread_id and thread_id not in self._threads:
                 self._announced.append(thread_id)
+            elif method == "thread/started" and isinstance(child := self._threads.get(thread_id or ""), Child):
+                texts = "no frame of the hidden thread {0}", "thread/started"
+                self._verdicts.expect("PRIV-4", child.kind == "profile", *texts, thread_id)
         elif record.to == "engine" and "id" in record.frame:
             self._command(record, method, obj(params))
         elif not (record.to == "desktop" and self._passed_to_desktop(record, obj(params))):

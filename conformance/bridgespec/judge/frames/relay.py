@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from bridgespec.judge.checker import ProfileChecker
 from bridgespec.judge.frames import changes
 from bridgespec.judge.frames.reading import DESKTOP_ACTIONS, id_of, obj, rows, thread_of
 from bridgespec.judge.ledger import Ledger
@@ -177,6 +178,9 @@ class Relay:
     def _compare_replies(self, passage: Passage, reply: Record, record: Record) -> None:
         method = passage.sent.frame["method"]
         sent, got = changes.content(reply.frame), changes.content(record.frame)
+        for checker in self._ledger.checkers:
+            if isinstance(checker, ProfileChecker):
+                got = checker.restored(passage.thread_id, sent, got)
         if method in changes.THREAD_LISTS:
             self._find_leaks(reply, got)
             sent, got = (changes.without_threads(side, self._may_be_hidden) for side in (sent, got))
