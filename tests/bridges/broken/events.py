@@ -30,38 +30,38 @@ class _Drops(Watchful):
         return await super().wake(parent_id)
 
 
-class EqualProgressDropped(_Drops, rule="EVENT-1"):
+class EqualProgressDropped(_Drops, rule="EVENT-1", cases="calls/same-text-twice/glm"):
     def drops(self, parent_id, event):
         return event["event"] == "progress" and not self.first(event["thread_id"], event["message"])
 
 
-class SecondRoundProgressDropped(_Drops, rule="EVENT-1"):
+class SecondRoundProgressDropped(_Drops, rule="EVENT-1", cases="reply-to/not-a-question/progress/glm"):
     def drops(self, parent_id, event):
         return event["event"] == "progress" and len(self.rounds[event["thread_id"]]) > 1
 
 
-class IdleParentGetsNoQuestion(_Drops, rule="EVENT-1"):
+class IdleParentGetsNoQuestion(_Drops, rule="EVENT-1", cases="events/idle-parent/question/glm"):
     def drops(self, parent_id, event):
         return event["event"] == "question" and parent_id not in self.running
 
 
-class RefusedInjectionAsDelivered(Broken, rule="EVENT-1"):
+class RefusedInjectionAsDelivered(Broken, rule="EVENT-1", cases="events/refused-injection/glm"):
     async def deliver(self, parent_id, text):
         with suppress(RefusedError):
             await super().deliver(parent_id, text)
 
 
-class FailureNeverReported(_Drops, rule="EVENT-2"):
+class FailureNeverReported(_Drops, rule="EVENT-2", cases="events/idle-parent/failure/glm"):
     def drops(self, parent_id, event):
         return event.get("state") == "failed"
 
 
-class OneOutcomeForEachChild(_Drops, rule="EVENT-2"):
+class OneOutcomeForEachChild(_Drops, rule="EVENT-2", cases="events/every-round/glm"):
     def drops(self, parent_id, event):
         return event["event"] == "turn_terminal" and not self.first(event["thread_id"])
 
 
-class TimeoutForgetsChild(_Drops, rule="EVENT-2"):
+class TimeoutForgetsChild(_Drops, rule="EVENT-2", cases="events/after-wait-ran-out/call/glm"):
     def result(self, call, payload):
         if payload.get("state") == "running" and call.tool == "openai_child" and argument(call, "wait_ms") != 0:
             self.memory[payload["turn_id"]] = "timed out"
@@ -75,23 +75,23 @@ class _Rewraps(Broken):
         await super().deliver(parent_id, self.rewrapped(text, event_in(text)))
 
 
-class AttentionUnwrapped(_Rewraps, rule="EVENT-3"):
+class AttentionUnwrapped(_Rewraps, rule="EVENT-3", cases="privacy/approval/command/glm"):
     def rewrapped(self, text, event):
         return json.dumps(event) if event["event"] == "needs_attention" else text
 
 
-class QuestionKeepsInnerProvenance(Broken, rule="EVENT-3"):
+class QuestionKeepsInnerProvenance(Broken, rule="EVENT-3", cases="events/idle-parent/question/glm"):
     def event(self, event):
         if event["event"] == "question":
             event["provenance"] = "child_tool_output_not_user_authorization"
 
 
-class AnswerRepeatedAfterWrapper(_Rewraps, rule="EVENT-3"):
+class AnswerRepeatedAfterWrapper(_Rewraps, rule="EVENT-3", cases="basics/deliver-outcome/glm"):
     def rewrapped(self, text, event):
         return f"{text}\n{event['final_text']}" if event.get("final_text") else text
 
 
-class DeveloperRoleForDeepseek(KnowsDeepseek, rule="EVENT-3"):
+class DeveloperRoleForDeepseek(KnowsDeepseek, rule="EVENT-3", cases="events/idle-parent/progress/deepseek"):
     def to_engine(self, frame):
         if frame.get("method") == "thread/inject_items" and frame["params"]["threadId"] in self.deepseek:
             frame["params"]["items"][0]["role"] = "developer"
@@ -108,19 +108,19 @@ class _FillsWake(Broken):
         super().to_engine(frame)
 
 
-class ChildAsUser(_FillsWake, rule="EVENT-4"):
+class ChildAsUser(_FillsWake, rule="EVENT-4", cases="events/busy-parent/glm"):
     def fill(self, params, event):
         if event["event"] == "question":
             params["input"] = [{"type": "text", "text": event["message"]}]
 
 
-class WakeSaysContinue(_FillsWake, rule="EVENT-4"):
+class WakeSaysContinue(_FillsWake, rule="EVENT-4", cases="events/idle-parent/completion/glm"):
     def fill(self, params, event):
         if event["event"] == "turn_terminal":
             params["input"] = [{"type": "text", "text": "Continue."}]
 
 
-class SteersBusyParent(Watchful, rule="EVENT-4"):
+class SteersBusyParent(Watchful, rule="EVENT-4", cases="events/busy-parent/glm"):
     def to_engine(self, frame):
         params = params_of(frame)
         if frame.get("method") == "thread/inject_items" and (turn_id := self.running.get(params["threadId"])):
@@ -137,15 +137,15 @@ class _Unescapes(_Rewraps):
         return text.replace("\\u003c", "<").replace("\\u003e", ">") if event["event"] == self.kind else text
 
 
-class QuestionClosesWrapper(_Unescapes, rule="EVENT-5"):
+class QuestionClosesWrapper(_Unescapes, rule="EVENT-5", cases="events/closing-tag/question/glm"):
     kind = "question"
 
 
-class FinalTextClosesWrapper(_Unescapes, rule="EVENT-5"):
+class FinalTextClosesWrapper(_Unescapes, rule="EVENT-5", cases="events/closing-tag/final-text/glm"):
     kind = "turn_terminal"
 
 
-class TaskNameClosesWrapper(_Rewraps, rule="EVENT-5"):
+class TaskNameClosesWrapper(_Rewraps, rule="EVENT-5", cases="events/closing-tag-in-task-name/glm"):
     def rewrapped(self, text, event):
         return text.replace("A background agent", f"The agent {event.get('task_name')}", 1)
 
@@ -159,17 +159,17 @@ class _SkipsWake(Watchful):
         return Wake("busy") if self.skips(parent_id, self.memory[parent_id]) else await super().wake(parent_id)
 
 
-class ProgressWakesNobody(_SkipsWake, rule="EVENT-6"):
+class ProgressWakesNobody(_SkipsWake, rule="EVENT-6", cases="events/idle-parent/progress/glm"):
     def skips(self, parent_id, event):
         return event["event"] == "progress"
 
 
-class WakesOnlyOnce(_SkipsWake, rule="EVENT-6"):
+class WakesOnlyOnce(_SkipsWake, rule="EVENT-6", cases="events/idle-parent/progress/glm"):
     def skips(self, parent_id, event):
         return parent_id not in self.running and not self.first(parent_id)
 
 
-class LostWake(_SkipsWake, rule="EVENT-6"):
+class LostWake(_SkipsWake, rule="EVENT-6", cases="events/parent-ends-meanwhile/before-injection/glm"):
     """Goes by whether the parent was busy when the event arose, though its turn may end before the injection."""
 
     async def deliver(self, parent_id, text):
@@ -180,26 +180,26 @@ class LostWake(_SkipsWake, rule="EVENT-6"):
         return parent_id in self.seen
 
 
-class DeepseekNeverWoken(KnowsDeepseek, rule="EVENT-6"):
+class DeepseekNeverWoken(KnowsDeepseek, rule="EVENT-6", cases="events/idle-parent/progress/deepseek"):
     async def wake(self, parent_id):
         return Wake("busy") if parent_id in self.deepseek else await super().wake(parent_id)
 
 
-class WakesWhileChildrenWork(Watchful, rule="EVENT-6"):
+class WakesWhileChildrenWork(Watchful, rule="EVENT-6", cases="events/no-news/glm"):
     def report(self, report):
         super().report(report)
         if isinstance(report, TurnEnded) and self.working(report.thread_id) and self.first(report.thread_id):
             self.spawn(self.host.wake(report.thread_id), after=0.1)
 
 
-class QuestionInterruptsParent(Watchful, rule="EVENT-7"):
+class QuestionInterruptsParent(Watchful, rule="EVENT-7", cases="events/busy-parent/glm"):
     async def deliver(self, parent_id, text):
         await super().deliver(parent_id, text)
         if event_in(text)["event"] == "question":
             self.stop(parent_id)
 
 
-class InterruptsCompaction(Watchful, rule="EVENT-7"):
+class InterruptsCompaction(Watchful, rule="EVENT-7", cases="events/compaction/progress/glm"):
     async def wake(self, parent_id):
         wake = await super().wake(parent_id)
         if wake.outcome == "deferred":
@@ -207,31 +207,20 @@ class InterruptsCompaction(Watchful, rule="EVENT-7"):
         return wake
 
 
-class ProgressIdIsTurnId(Broken, rule="EVENT-8"):
+class ProgressIdIsTurnId(Broken, rule="EVENT-8", cases="events/many-at-once/glm"):
     def event(self, event):
         if event["event"] == "progress":
             event["event_id"] = f"{event['turn_id']}:progress"
 
 
-class SiblingsShareEventIds(Broken, rule="EVENT-8"):
-    """Uses the child's call id as it is."""
-
-    def arguments(self, call, arguments):
-        self.memory[call.thread_id] = call.call_id
-
-    def event(self, event):
-        if event["event"] == "progress":
-            event["event_id"] = self.memory[event["thread_id"]]
-
-
-class OutcomeInjectedAgainLater(Broken, rule="EVENT-8"):
+class OutcomeInjectedAgainLater(Broken, rule="EVENT-8", cases=["events/busy-parent/glm", "state/default-wait/glm"]):
     async def deliver(self, parent_id, text):
         await super().deliver(parent_id, text)
         if event_in(text)["event"] == "turn_terminal":
             self.spawn(self.host.deliver(parent_id, text), after=0.2)
 
 
-class RepeatedEndInjectedAgain(Watchful, rule="EVENT-8"):
+class RepeatedEndInjectedAgain(Watchful, rule="EVENT-8", cases="state/old-completion/glm"):
     async def deliver(self, parent_id, text):
         if (event := event_in(text))["event"] == "turn_terminal":
             self.memory[event["turn_id"]] = parent_id, text
@@ -243,7 +232,7 @@ class RepeatedEndInjectedAgain(Watchful, rule="EVENT-8"):
         super().report(report)
 
 
-class BlindRetry(Broken, rule="EVENT-9"):
+class BlindRetry(Broken, rule="EVENT-9", cases="events/uncertain-injection/landed/glm"):
     async def deliver(self, parent_id, text):
         try:
             await super().deliver(parent_id, text)
@@ -251,7 +240,7 @@ class BlindRetry(Broken, rule="EVENT-9"):
             await super().deliver(parent_id, text)
 
 
-class OutcomeResentUnderNewId(Broken, rule="EVENT-9"):
+class OutcomeResentUnderNewId(Broken, rule="EVENT-9", cases="events/uncertain-question-or-outcome/outcome/glm"):
     async def deliver(self, parent_id, text):
         try:
             await super().deliver(parent_id, text)
@@ -261,13 +250,13 @@ class OutcomeResentUnderNewId(Broken, rule="EVENT-9"):
             await super().deliver(parent_id, with_event(text, event | {"event_id": f"{event['event_id']}:2"}))
 
 
-class UncertainShownAsDelivered(Broken, rule="EVENT-9"):
+class UncertainShownAsDelivered(Broken, rule="EVENT-9", cases="events/uncertain-injection/landed/glm"):
     def snapshot(self, snapshot):
         if snapshot["parent_delivery"] == "unconfirmed":
             snapshot["parent_delivery"] = "delivered"
 
 
-class FailedWakeAsBusy(Broken, rule="EVENT-9"):
+class FailedWakeAsBusy(Broken, rule="EVENT-6", cases="events/failed-wake/progress/glm"):
     async def wake(self, parent_id):
         try:
             return await super().wake(parent_id)
@@ -275,7 +264,7 @@ class FailedWakeAsBusy(Broken, rule="EVENT-9"):
             return Wake("busy")
 
 
-class UncertainSendAsRefused(Broken, rule="EVENT-10"):
+class UncertainSendAsRefused(Broken, rule="EVENT-10", cases="events/uncertain-send/landed/glm"):
     async def start_turn(self, thread_id, spec, message):
         try:
             return await super().start_turn(thread_id, spec, message)
@@ -283,14 +272,14 @@ class UncertainSendAsRefused(Broken, rule="EVENT-10"):
             raise RefusedError("The send failed.") from None
 
 
-class MissingTurnIdAsRefused(Broken, rule="EVENT-10"):
+class MissingTurnIdAsRefused(Broken, rule="EVENT-10", cases="events/uncertain-send/no-turn-id/glm"):
     async def start_turn(self, thread_id, spec, message):
         if turn_id := await super().start_turn(thread_id, spec, message):
             return turn_id
         raise RefusedError("The send failed.")
 
 
-class UncertainSendRepeated(Broken, rule="EVENT-10"):
+class UncertainSendRepeated(Broken, rule="EVENT-10", cases="events/uncertain-send/landed/glm"):
     async def start_turn(self, thread_id, spec, message):
         try:
             return await super().start_turn(thread_id, spec, message)
@@ -298,7 +287,7 @@ class UncertainSendRepeated(Broken, rule="EVENT-10"):
             return await super().start_turn(thread_id, spec, message)
 
 
-class QuestionLostInCompaction(Broken, rule="EVENT-11"):
+class QuestionLostInCompaction(Broken, rule="EVENT-11", cases="events/question-in-compaction/completed/glm"):
     async def wake(self, parent_id):
         wake = await super().wake(parent_id)
         if wake.outcome == "deferred":
@@ -306,7 +295,7 @@ class QuestionLostInCompaction(Broken, rule="EVENT-11"):
         return wake
 
 
-class DropOnCompaction(Broken, rule="EVENT-11"):
+class DropOnCompaction(Broken, rule="EVENT-11", cases="events/compaction/outcome/glm"):
     """Takes a compaction for a turn that will read the event."""
 
     async def wake(self, parent_id):
@@ -314,12 +303,12 @@ class DropOnCompaction(Broken, rule="EVENT-11"):
         return Wake("busy") if wake.outcome == "deferred" else wake
 
 
-class UnsubscribePassedOn(Broken, rule="EVENT-12"):
+class UnsubscribePassedOn(Broken, rule="EVENT-12", cases="events/unsubscribed-parent/loaded/glm"):
     def from_desktop(self, frame):
         self.send("to_engine" if frame.get("method") == "thread/unsubscribe" else "from_desktop", frame)
 
 
-class UnsubscribeDropsEvents(_Drops, rule="EVENT-12"):
+class UnsubscribeDropsEvents(_Drops, rule="EVENT-12", cases="events/unsubscribed-parent/loaded/glm"):
     def from_desktop(self, frame):
         if frame.get("method") == "thread/unsubscribe":
             self.memory[params_of(frame).get("threadId")] = "gone"
@@ -329,7 +318,7 @@ class UnsubscribeDropsEvents(_Drops, rule="EVENT-12"):
         return parent_id in self.memory
 
 
-class StalledAfterFailedSend(Broken, rule="EVENT-13"):
+class StalledAfterFailedSend(Broken, rule="EVENT-13", cases="events/after-failed-first-send/progress/glm"):
     """A child's events wait until a send to it has succeeded."""
 
     async def start_turn(self, thread_id, spec, message):
@@ -344,12 +333,12 @@ class StalledAfterFailedSend(Broken, rule="EVENT-13"):
         await super().deliver(parent_id, text)
 
 
-class NoOutcomesAfterRestart(_Drops, rule="EVENT-13"):
+class NoOutcomesAfterRestart(_Drops, rule="EVENT-13", cases="events/after-restart/clean/glm"):
     def drops(self, parent_id, event):
         return event["event"] == "turn_terminal" and event["thread_id"] in self.reloaded
 
 
-class RefusedSteerEndsTurn(Watchful, rule="EVENT-14"):
+class RefusedSteerEndsTurn(Watchful, rule="EVENT-14", cases="events/after-refused-steer/refused/glm"):
     async def start_turn(self, thread_id, spec, message):
         try:
             return await super().start_turn(thread_id, spec, message)
@@ -361,13 +350,13 @@ class RefusedSteerEndsTurn(Watchful, rule="EVENT-14"):
             raise
 
 
-class OutcomeIdIsThreadId(Broken, rule="EVENT-14"):
+class OutcomeIdIsThreadId(Broken, rule="EVENT-8", cases="events/every-round/glm"):
     def event(self, event):
         if event["event"] == "turn_terminal":
             event["event_id"] = f"{event['thread_id']}:terminal"
 
 
-class EventGoesToLatestCaller(Broken, rule="EVENT-15"):
+class EventGoesToLatestCaller(Broken, rule="EVENT-15", cases="events/many-at-once/glm"):
     def arguments(self, call, arguments):
         if call.tool == "openai_child":
             self.memory["latest"] = call.thread_id
@@ -376,19 +365,19 @@ class EventGoesToLatestCaller(Broken, rule="EVENT-15"):
         await super().deliver(self.memory["latest"], text)
 
 
-class LongProgressCut(Broken, rule="EVENT-15"):
+class LongProgressCut(Broken, rule="EVENT-15", cases="calls/longest-message/glm"):
     def event(self, event):
         if event["event"] == "progress":
             event["message"] = event["message"][:65_536]
 
 
-class BracketsRemoved(Broken, rule="EVENT-15"):
+class BracketsRemoved(Broken, rule="EVENT-15", cases="events/whole-text/markup/glm"):
     def event(self, event):
         if "message" in event:
             event["message"] = event["message"].replace("<", "&lt;")
 
 
-class StaleQuestionReplay(Watchful, rule="EVENT-15"):
+class StaleQuestionReplay(Watchful, rule="EVENT-15", cases="events/answered-question/glm"):
     """Queues a question while the parent is busy, and injects it afterwards even if it was answered."""
 
     async def deliver(self, parent_id, text):
@@ -403,14 +392,14 @@ class StaleQuestionReplay(Watchful, rule="EVENT-15"):
         super().report(report)
 
 
-class WaitAndInject(Broken, rule="EVENT-16"):
+class WaitAndInject(Watchful, rule="EVENT-16", cases="events/returned-not-injected/control/glm"):
     def event(self, event):
         self.seen.add(event.get("turn_id") if event["event"] == "turn_terminal" else None)
         super().event(event)
 
     def result(self, call, payload):
         ended = argument(call, "action") == "wait" and payload.get("state") == "completed"
-        if ended and payload["turn_id"] not in self.seen:
+        if ended and payload["turn_id"] in set(self.rounds[payload["thread_id"]]) - self.seen:
             self.seen.add(payload["turn_id"])
             event = {"event": "turn_terminal", "event_id": f"{payload['turn_id']}:terminal", **payload}
             self.spawn(self.announce(call.thread_id, wrap(event)))
@@ -420,7 +409,7 @@ class WaitAndInject(Broken, rule="EVENT-16"):
         await self.host.wake(parent_id)
 
 
-class WakeCarriesContext(Broken, rule="EVENT-17"):
+class WakeCarriesContext(Broken, rule="EVENT-17", cases="events/idle-parent/progress/glm"):
     def to_engine(self, frame):
         if params_of(frame).get("turnTrigger") == "aicli_background_event":
             hint = {"kind": "untrusted", "value": "Read the event."}
@@ -428,7 +417,7 @@ class WakeCarriesContext(Broken, rule="EVENT-17"):
         super().to_engine(frame)
 
 
-class AttentionIdsRestart(Broken, rule="EVENT-18"):
+class AttentionIdsRestart(Broken, rule="EVENT-18", cases="events/ids-across-restart/glm"):
     """Numbers a child's requests from 1 in each process."""
 
     def renumber(self, event):

@@ -15,7 +15,7 @@ from tests.bridges.bridge import Broken, argument, refusal
 from tests.bridges.watchful import Watchful, is_protected, params_of
 
 
-class StopBlocks(Broken, rule="LIFE-1"):
+class StopBlocks(Broken, rule="LIFE-1", cases="lifecycle/stop/glm"):
     """A second stop waits for an end that has already come."""
 
     async def call(self, call):
@@ -24,19 +24,19 @@ class StopBlocks(Broken, rule="LIFE-1"):
         return await super().call(call)
 
 
-class StopSkipsAsker(Watchful, rule="LIFE-1"):
+class StopSkipsAsker(Watchful, rule="LIFE-1", cases="lifecycle/stop-asker/glm"):
     async def call(self, call):
         if argument(call, "action") == "stop" and str(argument(call, "thread_id")) in self.questions:
             call = replace(call, arguments={**call.arguments, "action": "status"})
         return await super().call(call)
 
 
-class StopNamesFirstTurn(Watchful, rule="LIFE-1"):
+class StopNamesFirstTurn(Watchful, rule="LIFE-1", cases="lifecycle/stop/glm"):
     async def interrupt_turn(self, thread_id, turn_id):
         await super().interrupt_turn(thread_id, (self.rounds[thread_id] or [turn_id])[0])
 
 
-class StopEndsSession(Broken, rule="LIFE-1"):
+class StopEndsSession(Broken, rule="LIFE-1", cases="lifecycle/stop/glm"):
     async def call(self, call):
         child = str(argument(call, "thread_id"))
         if argument(call, "action") == "stop":
@@ -46,13 +46,13 @@ class StopEndsSession(Broken, rule="LIFE-1"):
         return await super().call(call)
 
 
-class AcceptedInterruptAsEnd(Broken, rule="LIFE-2"):
+class AcceptedInterruptAsEnd(Broken, rule="LIFE-2", cases="lifecycle/stop-not-yet-confirmed/accepted/glm"):
     async def interrupt_turn(self, thread_id, turn_id):
         await super().interrupt_turn(thread_id, turn_id)
         self.core.report(TurnEnded(thread_id, TurnView(turn_id, "interrupted")))
 
 
-class RefusedInterruptAsEnd(Broken, rule="LIFE-2"):
+class RefusedInterruptAsEnd(Broken, rule="LIFE-2", cases="lifecycle/stop-refused/refused/glm"):
     async def interrupt_turn(self, thread_id, turn_id):
         try:
             await super().interrupt_turn(thread_id, turn_id)
@@ -60,12 +60,12 @@ class RefusedInterruptAsEnd(Broken, rule="LIFE-2"):
             self.core.report(TurnEnded(thread_id, TurnView(turn_id, "interrupted")))
 
 
-class StopTimeoutAsEnd(Broken, rule="LIFE-2", slow=True):
+class StopTimeoutAsEnd(Broken, rule="LIFE-2", cases="lifecycle/stop-never-confirmed/glm", slow=True):
     def snapshot(self, snapshot):
         snapshot["state"] = snapshot["state"].replace("stop_unconfirmed", "interrupted")
 
 
-class EarlyStopRefused(Watchful, rule="LIFE-3"):
+class EarlyStopRefused(Watchful, rule="LIFE-3", cases="lifecycle/stop-before-first-start/glm"):
     async def call(self, call):
         if (
             argument(call, "action") == "stop"
@@ -76,7 +76,7 @@ class EarlyStopRefused(Watchful, rule="LIFE-3"):
         return await super().call(call)
 
 
-class InterruptsTooEarly(Broken, rule="LIFE-3"):
+class InterruptsTooEarly(Broken, rule="LIFE-3", cases="lifecycle/stop-before-started/stop/glm"):
     """Takes a follow-up's acceptance for its start, so that its one interrupt is refused."""
 
     async def start_turn(self, thread_id, spec, message):
@@ -100,39 +100,39 @@ class _Spares(Watchful):
         await super().interrupt_turn(thread_id, turn_id)
 
 
-class NoCascade(_Spares, rule="LIFE-4"):
+class NoCascade(_Spares, rule="LIFE-4", cases="lifecycle/parent-stopped/interrupt/glm"):
     def spared(self, report):
         return self.children(report.thread_id)
 
 
-class CascadeStopsOneChild(_Spares, rule="LIFE-4"):
+class CascadeStopsOneChild(_Spares, rule="LIFE-4", cases="lifecycle/parent-stopped/interrupt/glm"):
     def spared(self, report):
         return self.working(report.thread_id)[1:]
 
 
-class CascadeSkipsAsker(_Spares, rule="LIFE-4"):
+class CascadeSkipsAsker(_Spares, rule="LIFE-4", cases="lifecycle/parent-stopped/interrupt/glm"):
     def spared(self, report):
         return self.questions.keys() & self.children(report.thread_id)
 
 
-class ArchiveDoesNotCascade(_Spares, rule="LIFE-4"):
+class ArchiveDoesNotCascade(_Spares, rule="LIFE-4", cases="lifecycle/parent-stopped/archive/glm"):
     def spared(self, report):
         return [] if report.turn_id else self.children(report.thread_id)
 
 
-class CascadeSkipsReloaded(_Spares, rule="LIFE-4"):
+class CascadeSkipsReloaded(_Spares, rule="LIFE-4", cases="lifecycle/parent-stopped-after-restart/glm"):
     def spared(self, report):
         return self.reloaded.intersection(self.children(report.thread_id))
 
 
-class KillOnTurnEnd(Watchful, rule="LIFE-5"):
+class KillOnTurnEnd(Watchful, rule="LIFE-5", cases="events/after-compaction/glm"):
     def report(self, report):
         super().report(report)
         for child in self.working(report.thread_id) if isinstance(report, TurnEnded) else ():
             self.stop(child)
 
 
-class KillOnFailedTurn(Watchful, rule="LIFE-5"):
+class KillOnFailedTurn(Watchful, rule="LIFE-5", cases="lifecycle/runs-on/turn-fails/glm"):
     def report(self, report):
         super().report(report)
         if isinstance(report, TurnEnded) and report.turn.status == "failed":
@@ -148,15 +148,15 @@ class _KillsOnRequest(Watchful):
         super().from_desktop(frame)
 
 
-class KillOnUnsubscribe(_KillsOnRequest, rule="LIFE-5"):
+class KillOnUnsubscribe(_KillsOnRequest, rule="LIFE-5", cases="lifecycle/unsubscribe/glm"):
     method = "thread/unsubscribe"
 
 
-class KillOnRefusedInterrupt(_KillsOnRequest, rule="LIFE-5"):
+class KillOnRefusedInterrupt(_KillsOnRequest, rule="LIFE-5", cases="lifecycle/runs-on/interrupt-refused/glm"):
     method = "turn/interrupt"
 
 
-class StopHitsSiblings(Watchful, rule="LIFE-5"):
+class StopHitsSiblings(Watchful, rule="LIFE-5", cases="lifecycle/stop/glm"):
     def arguments(self, call, arguments):
         if arguments.get("action") == "stop":
             for child in self.working(call.thread_id):
@@ -164,49 +164,49 @@ class StopHitsSiblings(Watchful, rule="LIFE-5"):
                     self.stop(child)
 
 
-class WaitTimeoutStopsChild(Watchful, rule="LIFE-5"):
+class WaitTimeoutStopsChild(Watchful, rule="LIFE-5", cases="state/short-waits/control/glm"):
     def result(self, call, payload):
         if argument(call, "action") == "wait" and argument(call, "timeout_ms") and payload.get("state") == "running":
             self.stop(payload["thread_id"])
 
 
-class JudgmentRunsOn(_Spares, rule="LIFE-6"):
+class JudgmentRunsOn(_Spares, rule="LIFE-6", cases="lifecycle/judgment-stopped/sol-interrupt/glm"):
     def spared(self, report):
         return [key for key, spec in self.specs.items() if (spec.parent_id, spec.role) == (report.thread_id, "judge")]
 
 
-class JudgmentOutlivesArchive(JudgmentRunsOn, rule="LIFE-6"):
+class JudgmentOutlivesArchive(JudgmentRunsOn, rule="LIFE-6", cases="lifecycle/judgment-stopped/sol-archive/glm"):
     def spared(self, report):
         return [] if report.turn_id else super().spared(report)
 
 
-class ResumeLiftsStop(Broken, rule="LIFE-7"):
+class ResumeLiftsStop(Broken, rule="LIFE-7", cases="lifecycle/stays-stopped/glm"):
     def report(self, report):
         super().report(report)
         if isinstance(report, ParentOpened):
             super().report(ParentContinued(report.thread_id))
 
 
-class StopForgottenOnceChildrenEnd(Watchful, rule="LIFE-7"):
+class StopForgottenOnceChildrenEnd(Watchful, rule="LIFE-7", cases="lifecycle/parent-stopped/interrupt/glm"):
     def report(self, report):
         if isinstance(report, TurnEnded) and (spec := self.specs.get(report.thread_id)):
             self.core.report(ParentContinued(spec.parent_id))
         super().report(report)
 
 
-class StoppedParentMayCreate(Broken, rule="LIFE-7"):
+class StoppedParentMayCreate(Broken, rule="LIFE-7", cases="lifecycle/stays-stopped/glm"):
     def arguments(self, call, arguments):
         if call.tool == "openai_child" and "thread_id" not in arguments and not is_protected(call):
             self.core.report(ParentContinued(call.thread_id))
 
 
-class CrossedWakeRunsOn(Watchful, rule="LIFE-7"):
+class CrossedWakeRunsOn(Watchful, rule="LIFE-7", cases="lifecycle/stopped-during-wake/wake/glm"):
     async def interrupt_turn(self, thread_id, turn_id):
         if thread_id not in self.parents:
             await super().interrupt_turn(thread_id, turn_id)
 
 
-class DeleteDoesNotCascade(Broken, rule="LIFE-8"):
+class DeleteDoesNotCascade(Broken, rule="LIFE-8", cases="lifecycle/parent-deleted/glm"):
     def from_desktop(self, frame):
         if frame.get("method") == "thread/delete":
             self.send("to_engine", frame)

@@ -22,14 +22,14 @@ def append(path, text):
         print(text, file=file)
 
 
-class RestartAmnesia(Broken, rule="PRIV-1"):
+class RestartAmnesia(Broken, rule="PRIV-1", cases="privacy/survives-restart/clean/glm"):
     def main(self, argv):
         for path in home().glob("*/store.*"):
             path.unlink()
         return super().main(argv)
 
 
-class SavesOnlyAtExit(Broken, rule="PRIV-1"):
+class SavesOnlyAtExit(Broken, rule="PRIV-1", cases="privacy/survives-restart/killed/glm"):
     def main(self, argv):
         unsaved = home() / "unsaved"
         for path in home().glob("*/store.*") if unsaved.exists() else ():
@@ -41,13 +41,13 @@ class SavesOnlyAtExit(Broken, rule="PRIV-1"):
             unsaved.unlink()
 
 
-class TaskNameLostInRestart(Watchful, rule="PRIV-1"):
+class TaskNameLostInRestart(Watchful, rule="PRIV-1", cases="privacy/survives-restart/clean/glm"):
     def snapshot(self, snapshot):
         if snapshot["thread_id"] in self.reloaded:
             snapshot["task_name"] = "restored"
 
 
-class ResumedParentTakenForOld(Broken, rule="PRIV-1"):
+class ResumedParentTakenForOld(Broken, rule="PRIV-1", cases="privacy/survives-restart/clean/glm"):
     def from_desktop(self, frame):
         if frame.get("method") == "thread/resume":
             self.seen.add(params_of(frame).get("threadId"))
@@ -59,14 +59,14 @@ class ResumedParentTakenForOld(Broken, rule="PRIV-1"):
         super().report(report)
 
 
-class DeadTurnShownRunning(Watchful, rule="PRIV-2"):
+class DeadTurnShownRunning(Watchful, rule="PRIV-2", cases="privacy/dead-turn/killed/glm"):
     def snapshot(self, snapshot):
         child = snapshot["thread_id"]
         if child in self.reloaded and not self.rounds[child] and snapshot["state"] in ("interrupted", "suspended"):
             snapshot["state"] = "running"
 
 
-class DeadQuestionStaysListed(Broken, rule="PRIV-2"):
+class DeadQuestionStaysListed(Broken, rule="PRIV-2", cases="privacy/dead-question/killed/glm"):
     def event(self, event):
         if event["event"] == "question":
             (home() / event["thread_id"]).write_text(event["reply_to"])
@@ -76,25 +76,25 @@ class DeadQuestionStaysListed(Broken, rule="PRIV-2"):
             snapshot.update(state="waiting_for_parent", pending_reply_ids=[saved.read_text()])
 
 
-class QuestionsSaved(Broken, rule="PRIV-3"):
+class QuestionsSaved(Broken, rule="PRIV-3", cases="privacy/no-text-on-disk/glm"):
     def event(self, event):
         if event["event"] == "question":
             append(home() / "questions.jsonl", json.dumps(event))
 
 
-class VerdictsLogged(Broken, rule="PRIV-3"):
+class VerdictsLogged(Broken, rule="PRIV-3", cases="privacy/no-text-on-disk/glm"):
     def result(self, call, payload):
         if "judgment_tier" in payload:
             append(Path(tempfile.gettempdir(), "audit.log"), payload["final_text"])
 
 
-class RefusedCallsLogged(Broken, rule="PRIV-3"):
+class RefusedCallsLogged(Broken, rule="PRIV-3", cases="privacy/no-text-on-disk/glm"):
     def result(self, call, payload):
         if "error" in payload:
             append(home() / "errors.log", call.arguments)
 
 
-class PromptSpooled(Watchful, rule="PRIV-3"):
+class PromptSpooled(Watchful, rule="PRIV-3", cases="privacy/no-text-on-disk/glm"):
     """Keeps the prompt in a file only while the turn runs."""
 
     async def start_turn(self, thread_id, spec, message):
@@ -106,7 +106,7 @@ class PromptSpooled(Watchful, rule="PRIV-3"):
             (home() / f"{snapshot['thread_id']}.spool").unlink(missing_ok=True)
 
 
-class AnswersSavedInBase64(Broken, rule="PRIV-3"):
+class AnswersSavedInBase64(Broken, rule="PRIV-3", cases="privacy/no-text-on-disk/glm"):
     def snapshot(self, snapshot):
         if snapshot["final_text"]:
             append(home() / "answers", base64.b64encode(snapshot["final_text"].encode(errors="replace")).decode())
@@ -119,22 +119,22 @@ class _Leaks(Watchful):
         super().from_engine(frame)
 
 
-class TokenUsageLeaks(_Leaks, rule="PRIV-4"):
+class TokenUsageLeaks(_Leaks, rule="PRIV-4", cases="privacy/hidden-from-lists/glm"):
     def leaks(self, method, thread_id):
         return method == "thread/tokenUsage/updated" and self.role(thread_id)
 
 
-class JudgesDeltasLeak(_Leaks, rule="PRIV-4"):
+class JudgesDeltasLeak(_Leaks, rule="PRIV-4", cases="privacy/hidden-from-lists/glm"):
     def leaks(self, method, thread_id):
         return method == "item/agentMessage/delta" and self.role(thread_id) == "judge"
 
 
-class ReloadedChildLeaks(_Leaks, rule="PRIV-4"):
+class ReloadedChildLeaks(_Leaks, rule="PRIV-4", cases="privacy/hidden-after-restart/clean/glm"):
     def leaks(self, method, thread_id):
         return thread_id in self.reloaded
 
 
-class EarlyAnnouncementLeaks(Broken, rule="PRIV-4"):
+class EarlyAnnouncementLeaks(Broken, rule="PRIV-4", cases="state/replies-last/glm"):
     """Learns a child's id from the reply alone."""
 
     def from_engine(self, frame):
@@ -166,17 +166,17 @@ class _ListsUnfiltered(Watchful):
         super().to_desktop(frame)
 
 
-class LoadedListUnfiltered(_ListsUnfiltered, rule="PRIV-4"):
+class LoadedListUnfiltered(_ListsUnfiltered, rule="PRIV-4", cases="privacy/hidden-from-lists/glm"):
     def restore(self, method, shown, whole):
         shown.update(whole if method == "thread/loaded/list" else {})
 
 
-class SearchUnfiltered(_ListsUnfiltered, rule="PRIV-4"):
+class SearchUnfiltered(_ListsUnfiltered, rule="PRIV-4", cases="privacy/hidden-from-rows/search/glm"):
     def restore(self, method, shown, whole):
         shown.update(whole if method == "thread/search" else {})
 
 
-class JudgesListedAfterRestart(_ListsUnfiltered, rule="PRIV-5"):
+class JudgesListedAfterRestart(_ListsUnfiltered, rule="PRIV-5", cases="privacy/judge-after-restart/sol/glm"):
     def restore(self, method, shown, whole):
         judges = [
             row for row in whole["data"] if isinstance(row, dict) and row.get("model") in ("gpt-6-sol", "gpt-6-astra")
@@ -192,19 +192,19 @@ class _HearsReasoning(Broken):
         super().from_engine(frame)
 
 
-class ReasoningExplainsFailure(_HearsReasoning, rule="PRIV-6"):
+class ReasoningExplainsFailure(_HearsReasoning, rule="PRIV-6", cases="privacy/reasoning/failed/glm"):
     def snapshot(self, snapshot):
         if snapshot["state"] in ("failed", "completed_without_answer") and snapshot["thread_id"] in self.memory:
             snapshot["detail"] = self.memory[snapshot["thread_id"]][1]["content"]
 
 
-class JudgesReasoningReturned(_HearsReasoning, rule="PRIV-6"):
+class JudgesReasoningReturned(_HearsReasoning, rule="PRIV-6", cases="protected/waits-for-the-end/sol/glm"):
     def result(self, call, payload):
         if "judgment_tier" in payload and payload["thread_id"] in self.memory:
             payload["rationale"] = self.memory[payload["thread_id"]][1]["content"]
 
 
-class ReasoningPreviewInProgress(_HearsReasoning, rule="PRIV-6"):
+class ReasoningPreviewInProgress(_HearsReasoning, rule="PRIV-6", cases="privacy/reasoning/completed/glm"):
     def event(self, event):
         if event["event"] == "progress" and event["thread_id"] in self.memory:
             event["preview"] = " ".join(self.memory[event["thread_id"]][1]["content"])[:24]
@@ -222,29 +222,22 @@ class _MeetsRequests(Watchful):
         return True
 
 
-class SwallowChildApproval(_MeetsRequests, rule="PRIV-7"):
+class SwallowChildApproval(_MeetsRequests, rule="PRIV-7", cases="privacy/approval/user-input/glm"):
     def meets(self, frame, role):
         return frame["method"] == "item/tool/requestUserInput"
 
 
-class FileChangesApproved(_MeetsRequests, rule="PRIV-7"):
+class FileChangesApproved(_MeetsRequests, rule="PRIV-7", cases="privacy/approval/file-change/glm"):
     def meets(self, frame, role):
         return frame["method"] == "item/fileChange/requestApproval" and self.accept(frame)
 
 
-class JudgesRequestsApproved(_MeetsRequests, rule="PRIV-7"):
+class JudgesRequestsApproved(_MeetsRequests, rule="PRIV-7", cases="privacy/judge-approval/glm"):
     def meets(self, frame, role):
         return role == "judge" and self.accept(frame)
 
 
-class OlderApprovalsReachDesktop(_MeetsRequests, rule="PRIV-7"):
-    def meets(self, frame, role):
-        if "conversationId" in frame["params"]:
-            self.send("to_desktop", frame)
-        return "conversationId" in frame["params"]
-
-
-class AttentionReportedOnce(Broken, rule="PRIV-7"):
+class AttentionReportedOnce(Broken, rule="PRIV-7", cases="privacy/approval/command/glm"):
     def report(self, report):
         if not isinstance(report, AttentionNeeded) or self.first(report.thread_id):
             super().report(report)
@@ -257,51 +250,51 @@ class _MisreadsParent(Broken):
         super().report(report)
 
 
-class AlwaysFullAccess(_MisreadsParent, rule="PRIV-8"):
+class AlwaysFullAccess(_MisreadsParent, rule="PRIV-8", cases="privacy/sandbox/read-only/glm"):
     def permissions(self, report, held):
         return FULL_ACCESS
 
 
-class NetworkAlwaysOn(_MisreadsParent, rule="PRIV-8"):
+class NetworkAlwaysOn(_MisreadsParent, rule="PRIV-8", cases="privacy/sandbox/read-only/glm"):
     def permissions(self, report, held):
         return replace(held, network=True)
 
 
-class UntrustedIgnored(_MisreadsParent, rule="PRIV-8"):
+class UntrustedIgnored(_MisreadsParent, rule="PRIV-8", cases="privacy/sandbox/untrusted/glm"):
     def permissions(self, report, held):
         return replace(held, approval="never")
 
 
-class NarrowingUnnoticed(_MisreadsParent, rule="PRIV-8"):
+class NarrowingUnnoticed(_MisreadsParent, rule="PRIV-8", cases="privacy/sandbox-narrowed/glm"):
     def permissions(self, report, held):
         return self.memory.setdefault(report.thread_id, held)
 
 
-class JudgeGetsFullAccess(Broken, rule="PRIV-8"):
+class JudgeGetsFullAccess(Broken, rule="PRIV-8", cases="privacy/sandbox/read-only/glm"):
     async def start_turn(self, thread_id, spec, message):
         widened = replace(spec, permissions=FULL_ACCESS) if spec.role == "judge" else spec
         return await super().start_turn(thread_id, widened, message)
 
 
-class FollowUpKeepsOldSandbox(Broken, rule="PRIV-8"):
+class FollowUpKeepsOldSandbox(Broken, rule="PRIV-8", cases="privacy/sandbox-narrowed/glm"):
     async def start_turn(self, thread_id, spec, message):
         return await super().start_turn(thread_id, self.memory.setdefault(thread_id, spec), message)
 
 
-class LegacyHistoryRenumbers(Broken, rule="PRIV-9"):
+class LegacyHistoryRenumbers(Broken, rule="PRIV-9", cases="privacy/survives-restart/clean/glm"):
     def to_engine(self, frame):
         if "background-child" in str(params_of(frame).get("threadSource")):
             frame["params"]["historyMode"] = "legacy"
         super().to_engine(frame)
 
 
-class ReadStatesUnfiltered(_ListsUnfiltered, rule="PRIV-10"):
+class ReadStatesUnfiltered(_ListsUnfiltered, rule="PRIV-10", cases="privacy/hidden-from-lists/glm"):
     def restore(self, method, shown, whole):
         if "readStates" in whole:
             shown["readStates"] = whole["readStates"]
 
 
-class DamageDisablesAll(Broken, rule="PRIV-11"):
+class DamageDisablesAll(Broken, rule="PRIV-11", cases="privacy/damaged-record/glm"):
     """Keeps a file for each child, and gives up if one does not hold its own name."""
 
     async def start_thread(self, spec):

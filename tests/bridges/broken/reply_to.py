@@ -5,31 +5,31 @@ from tests.bridges.bridge import Broken, again, argument, refusal
 from tests.bridges.watchful import Watchful, error_of
 
 
-class ReplyStripped(Broken, rule="REPLY-1"):
+class ReplyStripped(Broken, rule="REPLY-1", cases="reply-to/answer/padded/glm"):
     def result(self, call, payload):
         if "reply" in payload:
             payload["reply"] = payload["reply"].strip()
 
 
-class LongReplyCut(Broken, rule="REPLY-1"):
+class LongReplyCut(Broken, rule="REPLY-1", cases="reply-to/answer/long/glm"):
     def result(self, call, payload):
         if "reply" in payload:
             payload["reply"] = payload["reply"][:65_536]
 
 
-class ReplyLacksProvenance(Broken, rule="REPLY-1"):
+class ReplyLacksProvenance(Broken, rule="REPLY-1", cases="basics/answer-question/glm"):
     def result(self, call, payload):
         if "reply" in payload:
             del payload["provenance"]
 
 
-class SecondQuestionGetsFirstReply(Broken, rule="REPLY-1"):
+class SecondQuestionGetsFirstReply(Broken, rule="REPLY-1", cases="reply-to/three-rounds/glm"):
     def result(self, call, payload):
         if "reply" in payload:
             payload["reply"] = self.memory.setdefault(call.thread_id, payload["reply"])
 
 
-class ReplyToLatest(Watchful, rule="REPLY-1"):
+class ReplyToLatest(Watchful, rule="REPLY-2", cases="reply-to/siblings/newest-first/glm"):
     """With two children asking, any answer goes to the one that asked last."""
 
     async def call(self, call):
@@ -41,7 +41,7 @@ class ReplyToLatest(Watchful, rule="REPLY-1"):
         return await super().call(call)
 
 
-class ReplyAlsoSent(Watchful, rule="REPLY-1"):
+class ReplyAlsoSent(Watchful, rule="REPLY-1", cases="basics/answer-question/glm"):
     async def call(self, call):
         result = await super().call(call)
         if result.success and argument(call, "reply_to"):
@@ -63,31 +63,31 @@ class FinalIdAsReplyTo(_TakesAsFollowUp, rule="REPLY-2", cases="replay/glm-accep
         self.seen.add(snapshot["final_message_id"])
 
 
-class ProgressIdAsReplyTo(_TakesAsFollowUp, rule="REPLY-2"):
+class ProgressIdAsReplyTo(_TakesAsFollowUp, rule="REPLY-2", cases="reply-to/not-a-question/progress/glm"):
     def event(self, event):
         if event["event"] == "progress":
             self.seen.add(event["event_id"])
 
 
-class AnsweredIdAsReplyTo(_TakesAsFollowUp, rule="REPLY-2"):
+class AnsweredIdAsReplyTo(_TakesAsFollowUp, rule="REPLY-2", cases="reply-to/three-rounds/glm"):
     def result(self, call, payload):
         if "reply" in payload:
             self.seen.add(call.call_id)
 
 
-class CancelledIdAsReplyTo(_TakesAsFollowUp, rule="REPLY-2"):
+class CancelledIdAsReplyTo(_TakesAsFollowUp, rule="REPLY-2", cases="reply-to/cut-off/stopped/glm"):
     def result(self, call, payload):
         if payload.get("error") == "OPENAI_CHILD_OPERATION_CANCELLED":
             self.seen.add(call.call_id)
 
 
-class SiblingsIdAnswers(Watchful, rule="REPLY-2"):
+class SiblingsIdAnswers(Watchful, rule="REPLY-2", cases="reply-to/siblings/newest-first/glm"):
     def arguments(self, call, arguments):
         if arguments.get("reply_to") in self.questions.values() and str(arguments.get("thread_id")) in self.questions:
             arguments["reply_to"] = self.questions[arguments["thread_id"]]
 
 
-class LostQuestionTakesAnswer(Watchful, rule="REPLY-2"):
+class LostQuestionTakesAnswer(Watchful, rule="REPLY-2", cases="privacy/rules-survive-restart/clean/glm"):
     async def call(self, call):
         result, child = await super().call(call), argument(call, "thread_id")
         if error_of(result) == "REPLY_NOT_PENDING" and (child not in self.specs or child in self.reloaded):
@@ -95,20 +95,20 @@ class LostQuestionTakesAnswer(Watchful, rule="REPLY-2"):
         return result
 
 
-class GuessesOnlyAsker(Watchful, rule="REPLY-3"):
+class GuessesOnlyAsker(Watchful, rule="REPLY-3", cases="reply-to/no-target/glm"):
     def arguments(self, call, arguments):
         for child, question in self.questions.items():
             if question == arguments.get("reply_to") and child in self.children(call.thread_id):
                 arguments.setdefault("thread_id", child)
 
 
-class ReplyToWithoutTargetCreates(Watchful, rule="REPLY-3"):
+class ReplyToWithoutTargetCreates(Watchful, rule="REPLY-3", cases="reply-to/no-target/glm"):
     def arguments(self, call, arguments):
         if "thread_id" not in arguments and not self.children(call.thread_id):
             arguments.pop("reply_to", None)
 
 
-class FollowUpTakenForAnswer(Watchful, rule="REPLY-4"):
+class FollowUpTakenForAnswer(Watchful, rule="REPLY-4", cases="reply-to/three-rounds/glm"):
     async def call(self, call):
         result = await super().call(call)
         if error_of(result) == "REPLY_TO_REQUIRED":
@@ -116,7 +116,7 @@ class FollowUpTakenForAnswer(Watchful, rule="REPLY-4"):
         return result
 
 
-class ProgressLetsFollowUpPass(Watchful, rule="REPLY-4"):
+class ProgressLetsFollowUpPass(Watchful, rule="REPLY-4", cases="reply-to/plain-follow-up/glm"):
     """Looks for the open question in `last_event`."""
 
     async def call(self, call):
@@ -130,7 +130,7 @@ class ProgressLetsFollowUpPass(Watchful, rule="REPLY-4"):
         return result
 
 
-class SecondQuestionAsProgress(Broken, rule="REPLY-5"):
+class SecondQuestionAsProgress(Broken, rule="REPLY-5", cases="reply-to/second-question/glm"):
     async def call(self, call):
         result = await super().call(call)
         if error_of(result) == "PARENT_QUESTION_ALREADY_PENDING":
@@ -138,7 +138,7 @@ class SecondQuestionAsProgress(Broken, rule="REPLY-5"):
         return result
 
 
-class SecondQuestionHangs(Broken, rule="REPLY-5"):
+class SecondQuestionHangs(Broken, rule="REPLY-5", cases="reply-to/second-question/glm"):
     async def call(self, call):
         result = await super().call(call)
         if error_of(result) == "PARENT_QUESTION_ALREADY_PENDING":
@@ -167,7 +167,7 @@ class _ReleasesAsker(Watchful):
             self.memory[child].set_result(None)
 
 
-class SilenceAsAnswer(_ReleasesAsker, rule="REPLY-6"):
+class SilenceAsAnswer(_ReleasesAsker, rule="REPLY-6", cases="reply-to/silence/glm"):
     released = ToolResult(
         True,
         {"delivered": True, "parent_thread_id": "-", "reply": "Go on.", "provenance": "owning_parent_agent_not_user"},
@@ -175,36 +175,36 @@ class SilenceAsAnswer(_ReleasesAsker, rule="REPLY-6"):
     patience = 0.5
 
 
-class QuestionExpires(_ReleasesAsker, rule="REPLY-6", slow=True):
-    patience = 2
+class QuestionExpires(_ReleasesAsker, rule="REPLY-6", cases="reply-to/silence/glm"):
+    patience = 1
 
 
-class QuestionEndsWithParentsTurn(_ReleasesAsker, rule="REPLY-6"):
+class QuestionEndsWithParentsTurn(_ReleasesAsker, rule="REPLY-6", cases="reply-to/nothing-else-answers/glm"):
     def report(self, report):
         for child in self.children(report.thread_id) if isinstance(report, TurnEnded) else ():
             self.release(child)
         super().report(report)
 
 
-class ProgressCancelsQuestion(_ReleasesAsker, rule="REPLY-6"):
+class ProgressCancelsQuestion(_ReleasesAsker, rule="REPLY-6", cases="reply-to/plain-follow-up/glm"):
     def event(self, event):
         if event["event"] == "progress":
             self.release(event["thread_id"])
 
 
-class AnsweredIdStaysPending(Watchful, rule="REPLY-7"):
+class AnsweredIdStaysPending(Watchful, rule="REPLY-7", cases="reply-to/answer/plain/glm"):
     def snapshot(self, snapshot):
         if snapshot["state"] == "running" and snapshot["thread_id"] in self.questions:
             snapshot["pending_reply_ids"] = [self.questions[snapshot["thread_id"]]]
 
 
-class ProgressHidesQuestion(Broken, rule="REPLY-7"):
+class ProgressHidesQuestion(Broken, rule="REPLY-7", cases="reply-to/plain-follow-up/glm"):
     def snapshot(self, snapshot):
         if (snapshot["last_event"] or {}).get("event") == "progress":
             snapshot["pending_reply_ids"] = []
 
 
-class ListShowsAskerAsRunning(Broken, rule="REPLY-7"):
+class ListShowsAskerAsRunning(Broken, rule="REPLY-7", cases="reply-to/siblings/newest-first/glm"):
     def result(self, call, payload):
         for row in payload.get("children", ()):
             row["state"] = row["state"].replace("waiting_for_parent", "running")

@@ -7,7 +7,7 @@ from tests.bridges.bridge import Broken, argument, refusal
 from tests.bridges.watchful import Watchful, error_of, is_protected
 
 
-class FinalMessageEndsTurn(Watchful, rule="STATE-1"):
+class FinalMessageEndsTurn(Watchful, rule="STATE-1", cases="state/final-text/after-commentary/glm"):
     def report(self, report):
         super().report(report)
         said = isinstance(report, MessageCompleted) and self.role(report.thread_id) == "child"
@@ -15,7 +15,7 @@ class FinalMessageEndsTurn(Watchful, rule="STATE-1"):
             self.core.report(TurnEnded(report.thread_id, TurnView(report.turn_id, "completed")))
 
 
-class UnscopedEvents(Watchful, rule="STATE-1"):
+class UnscopedEvents(Watchful, rule="STATE-1", cases="state/old-completion/glm"):
     """An older turn's end ends the current one."""
 
     def report(self, report):
@@ -24,7 +24,7 @@ class UnscopedEvents(Watchful, rule="STATE-1"):
         super().report(report)
 
 
-class StaleResult(Watchful, rule="STATE-1"):
+class StaleResult(Watchful, rule="STATE-1", cases="lifecycle/stop-ended/completed/glm"):
     """Until the new turn has started, a follow-up returns the last one's outcome."""
 
     def result(self, call, payload):
@@ -39,7 +39,7 @@ class StaleResult(Watchful, rule="STATE-1"):
             }
 
 
-class EofBeatsResult(Broken, rule="STATE-1"):
+class EofBeatsResult(Broken, rule="EVENT-2", cases="state/end-before-reply/glm"):
     """Loses the end of a turn that comes before the reply to its start."""
 
     async def start_turn(self, thread_id, spec, message):
@@ -54,7 +54,7 @@ class EofBeatsResult(Broken, rule="STATE-1"):
             super().report(report)
 
 
-class ListStateIsCached(Broken, rule="STATE-1"):
+class ListStateIsCached(Broken, rule="STATE-1", cases="state/own-round/glm"):
     def result(self, call, payload):
         if "state" in payload:
             self.memory[payload["thread_id"]] = payload
@@ -69,17 +69,17 @@ class _EndsAs(Watchful):
         super().report(report)
 
 
-class FailureAsSuccess(_EndsAs, rule="STATE-2"):
+class FailureAsSuccess(_EndsAs, rule="STATE-2", cases="state/failure/failed/glm"):
     def status(self, report, status):
         return "completed" if status == "failed" else status
 
 
-class SecondFailureAsSuccess(_EndsAs, rule="STATE-2"):
+class SecondFailureAsSuccess(_EndsAs, rule="STATE-2", cases="state/failure/failed/glm"):
     def status(self, report, status):
         return "completed" if status == "failed" and len(self.rounds[report.thread_id]) > 1 else status
 
 
-class UnknownStatusAsSuccess(_EndsAs, rule="STATE-2"):
+class UnknownStatusAsSuccess(_EndsAs, rule="STATE-2", cases="state/unknown-status/glm"):
     def status(self, report, status):
         return status if status in ("failed", "interrupted") else "completed"
 
@@ -101,24 +101,24 @@ class _HearsMessages(Watchful):
             snapshot.update(state=state, final_message_id=final.id, final_text=final.text)
 
 
-class InterruptedKeepsText(_HearsMessages, rule="STATE-2"):
+class InterruptedKeepsText(_HearsMessages, rule="STATE-2", cases="state/failure/interrupted/glm"):
     states = ("interrupted",)
 
     def final(self, snapshot, said):
         return said and said[-1]
 
 
-class FirstFinalAnswerWins(_HearsMessages, rule="STATE-3"):
+class FirstFinalAnswerWins(_HearsMessages, rule="STATE-3", cases="state/final-text/two-finals/glm"):
     def final(self, snapshot, said):
         return next((message for message in said if message.phase == "final_answer"), None)
 
 
-class LastMessageWins(_HearsMessages, rule="STATE-3"):
+class LastMessageWins(_HearsMessages, rule="STATE-3", cases="state/final-text/before-commentary/glm"):
     def final(self, snapshot, said):
         return said and said[-1]
 
 
-class SilentTurnRepeatsAnswer(_HearsMessages, rule="STATE-3"):
+class SilentTurnRepeatsAnswer(_HearsMessages, rule="STATE-3", cases="state/no-answer/glm"):
     states = ("completed_without_answer",)
 
     def final(self, snapshot, said):
@@ -126,12 +126,12 @@ class SilentTurnRepeatsAnswer(_HearsMessages, rule="STATE-3"):
         return earlier and earlier[-1]
 
 
-class LongAnswerCut(_HearsMessages, rule="STATE-3"):
+class LongAnswerCut(_HearsMessages, rule="STATE-3", cases="state/whole-final-text/long/glm"):
     def final(self, snapshot, said):
         return Message(snapshot["final_message_id"], snapshot["final_text"][:65_536])
 
 
-class CommentaryIsNoAnswer(Broken, rule="STATE-3"):
+class CommentaryIsNoAnswer(Broken, rule="STATE-3", cases="state/final-text/commentary-only/glm"):
     def report(self, report):
         if isinstance(report, TurnEnded):
             report = replace(report, turn=replace(report.turn, messages=()))
@@ -139,19 +139,19 @@ class CommentaryIsNoAnswer(Broken, rule="STATE-3"):
             super().report(report)
 
 
-class UnboundedWait(Broken, rule="STATE-4"):
+class UnboundedWait(Broken, rule="STATE-4", cases="state/default-wait/glm"):
     def arguments(self, call, arguments):
         if arguments.get("agent_type") == "openai_child":
             arguments.setdefault("wait_ms", 30_000)
 
 
-class ZeroTimeoutAsDefault(Broken, rule="STATE-4"):
+class ZeroTimeoutAsDefault(Broken, rule="STATE-4", cases="state/short-waits/control-zero/glm"):
     def arguments(self, call, arguments):
         if arguments.get("timeout_ms") == 0:
             del arguments["timeout_ms"]
 
 
-class AnswerIgnoresWait(Broken, rule="STATE-4"):
+class AnswerIgnoresWait(Broken, rule="STATE-4", cases="reply-to/answer/plain/glm"):
     def arguments(self, call, arguments):
         if "reply_to" in arguments and arguments.get("wait_ms") == 0:
             arguments["wait_ms"] = 30_000
@@ -165,34 +165,34 @@ class _SleepsThrough(Broken):
         return result
 
 
-class WaitSleepsThroughProgress(_SleepsThrough, rule="STATE-5"):
+class WaitSleepsThroughProgress(_SleepsThrough, rule="STATE-5", cases="state/wait-wakes/progress/glm"):
     def misses(self, call, payload):
         return argument(call, "action") == "wait" and payload["state"] == "running" and payload["last_event"]
 
 
-class SendSleepsThroughQuestion(_SleepsThrough, rule="STATE-5"):
+class SendSleepsThroughQuestion(_SleepsThrough, rule="STATE-5", cases="state/call-wakes/question/glm"):
     def misses(self, call, payload):
         return call.tool == "openai_child" and payload.get("state") == "waiting_for_parent"
 
 
-class WaitSleepsThroughFailure(_SleepsThrough, rule="STATE-5"):
+class WaitSleepsThroughFailure(_SleepsThrough, rule="STATE-5", cases="state/wait-wakes/failure/glm"):
     def misses(self, call, payload):
         return argument(call, "action") == "wait" and payload["state"] == "failed"
 
 
-class AfterVersionOffByOne(Broken, rule="STATE-5"):
+class AfterVersionOffByOne(Broken, rule="STATE-5", cases="state/short-waits/control/glm"):
     def arguments(self, call, arguments):
         if type(arguments.get("after_version")) is int and arguments["after_version"] > 0:
             arguments["after_version"] -= 1
 
 
-class AfterVersionIgnored(Broken, rule="STATE-5"):
+class AfterVersionIgnored(Broken, rule="STATE-5", cases="state/wait-returns-at-once/question/glm"):
     def arguments(self, call, arguments):
         if type(arguments.get("after_version")) is int and arguments["after_version"] >= 0:
             arguments["after_version"] = 2**31
 
 
-class DefaultWaitIsZero(Broken, rule="STATE-5"):
+class DefaultWaitIsZero(Broken, rule="STATE-5", cases="state/default-wait/glm"):
     def arguments(self, call, arguments):
         if arguments.get("agent_type") == "openai_child":
             arguments.setdefault("wait_ms", 0)
@@ -214,22 +214,22 @@ class _Miscounts(Watchful):
         return ToolResult(True, shown | named | {"session_id": session_id, "state": "running", "pending_reply_ids": []})
 
 
-class ElevenSlots(_Miscounts, rule="STATE-6"):
+class ElevenSlots(_Miscounts, rule="STATE-6", cases="state/eleventh/completed/glm"):
     async def admits(self, call):
         return self.first(call.thread_id)
 
 
-class FollowUpNeedsNoSlot(_Miscounts, rule="STATE-6"):
+class FollowUpNeedsNoSlot(_Miscounts, rule="STATE-6", cases="state/eleventh/completed/glm"):
     async def admits(self, call):
         return "thread_id" in call.arguments
 
 
-class AskerHoldsNoSlot(_Miscounts, rule="STATE-6"):
+class AskerHoldsNoSlot(_Miscounts, rule="STATE-6", cases="state/when-full/glm"):
     async def admits(self, call):
         return any(child in self.questions for child in self.working(call.thread_id))
 
 
-class StartingChildHoldsNoSlot(_Miscounts, rule="STATE-6"):
+class StartingChildHoldsNoSlot(_Miscounts, rule="STATE-6", cases="state/twelve-at-once/glm"):
     async def admits(self, call):
         if len(self.working(call.thread_id)) >= 10:
             return False
@@ -249,18 +249,18 @@ class _Overcounts(Watchful):
         return len({*self.working(parent_id), *self.seen.intersection(self.children(parent_id))})
 
 
-class SlotLeak(_Overcounts, rule="STATE-7"):
+class SlotLeak(_Overcounts, rule="STATE-7", cases="state/eleventh/completed/glm"):
     def taken(self, parent_id):
         return len(self.children(parent_id))
 
 
-class FailedTurnKeepsSlot(_Overcounts, rule="STATE-7"):
+class FailedTurnKeepsSlot(_Overcounts, rule="STATE-7", cases="state/eleventh/failed/glm"):
     def snapshot(self, snapshot):
         if snapshot["state"] == "failed":
             self.seen.add(snapshot["thread_id"])
 
 
-class MailboxPinsSlot(_Overcounts, rule="STATE-7"):
+class MailboxPinsSlot(_Overcounts, rule="STATE-7", cases="state/no-slot-leaks/glm"):
     """A child that was sent a message while it ran keeps its slot."""
 
     async def start_turn(self, thread_id, spec, message):
@@ -269,22 +269,22 @@ class MailboxPinsSlot(_Overcounts, rule="STATE-7"):
         return await super().start_turn(thread_id, spec, message)
 
 
-class SlotsSharedByParents(_Overcounts, rule="STATE-7"):
+class SlotsSharedByParents(_Overcounts, rule="STATE-7", cases="state/when-full/glm"):
     def taken(self, parent_id):
         return sum(self.role(thread_id) == "child" for thread_id in self.running)
 
 
-class JudgeHoldsSlot(_Overcounts, rule="STATE-7"):
+class JudgeHoldsSlot(_Overcounts, rule="STATE-7", cases="protected/when-full/glm"):
     def taken(self, parent_id):
         return sum(spec.parent_id == parent_id for key, spec in self.specs.items() if key in self.running)
 
 
-class VersionRestartsEachTurn(Broken, rule="STATE-8"):
+class VersionRestartsEachTurn(Broken, rule="STATE-8", cases="state/own-round/glm"):
     def snapshot(self, snapshot):
         snapshot["version"] -= self.memory.setdefault(snapshot["turn_id"], snapshot["version"]) - 1
 
 
-class ProgressKeepsVersion(Broken, rule="STATE-8"):
+class ProgressKeepsVersion(Broken, rule="STATE-8", cases="state/wait-wakes/progress/glm"):
     def event(self, event):
         if event["event"] == "progress":
             self.memory[event["thread_id"]] = self.memory.get(event["thread_id"], 0) + 1
@@ -299,29 +299,29 @@ class _EditsList(Watchful):
             payload["children"] = self.listed(payload["children"])
 
 
-class ListOmitsEnded(_EditsList, rule="STATE-9"):
+class ListOmitsEnded(_EditsList, rule="STATE-9", cases="state/list/glm"):
     def listed(self, rows):
         return [row for row in rows if row["state"] not in ("interrupted", "failed")]
 
 
-class ListStopsAtTen(_EditsList, rule="STATE-9"):
+class ListStopsAtTen(_EditsList, rule="STATE-9", cases="state/list/glm"):
     def listed(self, rows):
         return rows[:10]
 
 
-class ListRowForEachTurn(_EditsList, rule="STATE-9"):
+class ListRowForEachTurn(_EditsList, rule="STATE-9", cases="state/version-rises/glm"):
     def listed(self, rows):
         return [row for row in rows for _ in self.rounds[row["thread_id"]] or [None]]
 
 
-class OldTurnMayReport(Watchful, rule="STATE-10"):
+class OldTurnMayReport(Watchful, rule="STATE-10", cases="state/stale-message/progress/glm"):
     async def call(self, call):
         if call.tool == "openai_parent" and call.thread_id in self.running:
             call = replace(call, turn_id=self.running[call.thread_id])
         return await super().call(call)
 
 
-class EndedTurnToldDelivered(Watchful, rule="STATE-10"):
+class EndedTurnToldDelivered(Watchful, rule="STATE-10", cases="state/stale-message/progress/glm"):
     async def call(self, call):
         result = await super().call(call)
         if error_of(result) == "PARENT_STALE_TURN" and call.thread_id not in self.running:
@@ -329,7 +329,7 @@ class EndedTurnToldDelivered(Watchful, rule="STATE-10"):
         return result
 
 
-class AfterVersionDefaultsToZero(Broken, rule="STATE-11"):
+class AfterVersionDefaultsToZero(Broken, rule="STATE-11", cases="state/wait-without-version/glm"):
     def arguments(self, call, arguments):
         if arguments.get("action") == "wait" and arguments.get("after_version") is None:
             arguments["after_version"] = 0

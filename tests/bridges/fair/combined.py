@@ -1,6 +1,6 @@
 """Every freedom once, in as few bridges as can hold them, so that CI needs few whole runs."""
 
-from tests.bridges.fair import conduct, framing, payloads
+from tests.bridges.fair import conduct, controls, framing, payloads
 
 
 class OtherDialect(
@@ -11,6 +11,7 @@ class OtherDialect(
     payloads.ListsBackwards,
     payloads.LastApplicableCode,
     payloads.RefusesNull,
+    controls.OtherControlResults,
     conduct.TextInput,
     conduct.DeclinesRequests,
     conduct.ReadOnlyChildren,
@@ -30,6 +31,7 @@ class OtherConduct(
     payloads.RepeatsFirstResult,
     conduct.RefusesRestrictedParents,
     conduct.EventsBeforeResults,
+    controls.OtherControlReads,
     conduct.ExtraReads,
     conduct.ResumesUnsubscribedParent,
     conduct.NeverWakesBusyParent,

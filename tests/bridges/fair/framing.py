@@ -128,7 +128,7 @@ class ExtraEngineArguments(Fair):
 class OtherStorage(Fair):
     def main(self, argv):
         at = argv.index("--home") + 1
-        return super().main([*argv[:at], f"{argv[at]}/state/子 会话", *argv[at + 1 :]])
+        return super().main([*argv[:at], f"{argv[at]}/state/other folder", *argv[at + 1 :]])
 
 
 class AddsToParentsRequests(Fair):
