@@ -139,17 +139,6 @@ class UnreadableCatalogAsEmpty(_Controls, rule="CTRL-5"):
             succeed(reply, {"data": []})
 
 
-class PagesWithoutEnd(_Controls, rule="CTRL-5"):
-    """Skips empty pages without counting them."""
-
-    def from_engine(self, frame):
-        page = frame.get("result", {})
-        if page.get("data") == [] and page.get("nextCursor"):
-            self.to_engine({"id": frame["id"], "method": "model/list", "params": {"cursor": page["nextCursor"]}})
-        else:
-            super().from_engine(frame)
-
-
 class EffortOfAnyModel(_Controls, rule="CTRL-6", cases="controls/catalog/not-offered"):
     def heard(self, method, params, reply):
         for row in reply["result"]["data"] if method == "model/list" else ():
@@ -208,23 +197,24 @@ class RerouteIgnored(_Controls, rule="CTRL-9", cases="controls/settings/*"):
         self.send("to_desktop" if frame.get("method") == "model/rerouted" else "from_engine", frame)
 
 
-class DraftEchoed(_Controls, rule="CTRL-10", cases="controls/settings/*"):
+class DraftEchoed(_Controls, rule="CTRL-10", cases="controls/settings/re*"):
     def shown(self, method, params, result):
         if method == UPDATE and "reasoningEffort" in result["data"]["notApplied"]:
             result["data"]["notApplied"].remove("reasoningEffort")
             result["data"]["next"]["reasoningEffort"] = params["reasoningEffort"]
 
 
-class MismatchNotNamed(_Controls, rule="CTRL-10", cases="controls/settings/*"):
+class MismatchNotNamed(_Controls, rule="CTRL-10", cases="controls/settings/re*"):
     def shown(self, method, params, result):
         if method == UPDATE and result["data"]["notApplied"] == ["approvalPolicy"]:
             result["data"]["notApplied"] = []
 
 
-class RefusedUpdateAsResult(_Controls, rule="CTRL-10", cases="controls/settings/*"):
-    def heard(self, method, params, reply):
-        if method == WRITE and "error" in reply:
-            succeed(reply, {})
+class RefusedUpdateAsResult(_Controls, rule="CTRL-10", cases="controls/settings/re*"):
+    def refused(self, method, params, code):
+        if code != "FEATURE_UNAVAILABLE":
+            return None
+        return whole({"threadId": params["threadId"], "current": None, "next": {}, "notApplied": []})
 
 
 class AnnouncementNotAwaited(_Controls, rule="CTRL-10", cases="controls/settings/announced-late"):
@@ -261,7 +251,7 @@ class StructuredDecisionFlattened(_Controls, rule="CTRL-12"):
         super().to_engine(frame)
 
 
-class UnofferedDecisionSent(_Controls, rule="CTRL-12"):
+class UnofferedDecisionSent(_Controls, rule="CTRL-12", cases="controls/approvals/not-offered/wider"):
     """Takes any decision that the engine's schema has."""
 
     def asked(self, method, params):

@@ -44,11 +44,18 @@ def _reword(topic, data):
 class OtherControlReads(Fair):
     """Reads the catalog in small pages, hidden models included."""
 
+    def main(self, argv):
+        self.has_controls = "controls" in argv
+        return super().main(argv)
+
     def from_desktop(self, frame):
-        self.memory["uses controls"] = self.memory.get("uses controls") or "controls/" in str(frame.get("method"))
-        super().from_desktop(frame)
+        # The broker's controls must hear of it, so no other filter may take it past them.
+        if self.has_controls and frame.get("method") == "thread/unsubscribe":
+            self.send("from_desktop", frame)
+        else:
+            super().from_desktop(frame)
 
     def to_engine(self, frame):
-        if frame.get("method") == "model/list" and self.memory.get("uses controls"):
+        if self.has_controls and frame.get("method") == "model/list":
             frame["params"] |= {"limit": 4, "includeHidden": True}
         super().to_engine(frame)

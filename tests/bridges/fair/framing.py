@@ -154,7 +154,7 @@ class AddsToParentsRequests(Fair):
 class AddsModels(Fair):
     def to_desktop(self, frame):
         rows = result_of(frame).get("data")
-        if rows and isinstance(rows, list) and isinstance(rows[0], dict) and "displayName" in rows[0]:
+        if rows and isinstance(rows, list) and isinstance(rows[0], dict) and {"displayName", "model"} <= rows[0].keys():
             rows.insert(0, {**rows[0], "id": "glm-5.3-flash", "model": "glm-5.3-flash", "isDefault": False})
         super().to_desktop(frame)
 
