@@ -1,6 +1,7 @@
 """`bridgespec fuzz`."""
 
 import argparse
+import contextlib
 import secrets
 import sys
 from pathlib import Path
@@ -70,8 +71,11 @@ def execute(args: argparse.Namespace) -> int:
         result.rerun = rerun_command(args, *words).replace("bridgespec run", "bridgespec fuzz", 1)
     if failure and not outcome.no_verdict:
         print(f"{failure.result.id} breaks {failure.rule}; shrinking it", file=sys.stderr, flush=True)
-        if saved := search.reduce(failure, args.out, args.shrink_for):
-            saved[1].rerun = rerun_command(args, str(saved[0]), *["--strict"] * args.strict)
+        # Ctrl-C gives up the shrinking, and keeps the report.
+        with contextlib.suppress(KeyboardInterrupt):
+            if saved := search.reduce(failure, args.out, args.shrink_for):
+                path, shrunk = saved
+                shrunk.rerun = rerun_command(args, str(path), *["--strict"] * args.strict)
     named = args.target or args.command or args.url
     outcome.target = f"{outcome.target if named else 'the bundled reference broker'} (seed {seed})"
     return publisher.publish(outcome)

@@ -38,8 +38,9 @@ def longest(field: str) -> int:
     return int(fields_of(CHILD_TOOL)[field]["maxLength"])
 
 
-def filled_to(text: str, length: int, filler: str = "x") -> Json:
-    return {"$join": [text, {"$repeat": [filler, length - len(text)]}]}
+def filled_to(text: str, length: int) -> Json:
+    """The filler is one code point and one UTF-16 unit, but three bytes."""
+    return {"$join": [text, {"$repeat": ["字", length - len(text)]}]}
 
 
 def fields_of(tool: str) -> dict[str, Json]:

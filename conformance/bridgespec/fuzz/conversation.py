@@ -10,6 +10,7 @@ from bridgespec_spec import max_active_children, protected_roles
 
 #: Long enough for the judge to tell a wait from none.
 SHORT_WAIT_MS = 250
+WAIT_ENDINGS = ("finishes", "asks", "completed", "failed", "interrupted")
 _LONGEST_WAIT_MS = fields_of(CHILD_TOOL)["wait_ms"]["maximum"]
 
 
@@ -65,8 +66,8 @@ class Conversation(Script):
             self.expect_result(question[1], **returns("REPLY-1", reply=arguments["message"]))
 
     def _carry(self, child: Helper, arguments: Json, wait: str | None, **more: Any) -> Json:
-        """A call that reaches the child. It may wait `briefly`, `by_default`, or until it `ends` or `asks`."""
-        if wait in ("ends", "asks"):
+        """A call that reaches the child. It may wait `briefly`, `by_default`, or for one of `WAIT_ENDINGS`."""
+        if wait in WAIT_ENDINGS:
             child.awaited_by = self.variable("call")
             more = {"later": child.awaited_by} | ({"starts": child.name} if "starts" in more else {})
         wait_ms = {None: 0, "briefly": SHORT_WAIT_MS, "by_default": None}.get(wait, _LONGEST_WAIT_MS)
@@ -77,10 +78,10 @@ class Conversation(Script):
         return step
 
     def _end_wait(self, child: Helper, how: str | None) -> None:
-        if how == "ends":
-            self.end(child.name)
-        elif how == "asks":
+        if how == "asks":
             self.ask(child.name)
+        elif how in WAIT_ENDINGS:
+            self.end(child.name, None if how == "finishes" else how)
 
     def _id_of(self, child: Helper, kind: str) -> Any:
         siblings = [other.question[0] for other in self.children() if other.question and other is not child]
@@ -124,6 +125,8 @@ class Conversation(Script):
         self._control(child, arguments)
         if until == "reports":
             self.report(name)
+        elif until == "stopped":
+            self.stop(name)
         self._end_wait(child, until)
 
     def stop(self, name: str) -> None:

@@ -1,7 +1,4 @@
-"""The Hypothesis state machine. It consults only the model, so a seed gives the same moves whatever the target does.
-
-Every draw is among fewer than 100 choices: Hypothesis mixes constants from the loaded modules into wider ones.
-"""
+"""The Hypothesis state machine. It consults only the model, so the moves do not depend on the target."""
 
 import itertools
 from collections.abc import Collection, Sequence
@@ -11,64 +8,22 @@ from hypothesis import HealthCheck, Phase, Verbosity, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule, run_state_machine_as_test
 
-from bridgespec.fuzz.arguments import MISSING, STYLES, all_fields, bad_values, fields_of, stray_values
+from bridgespec.fuzz import choices
+from bridgespec.fuzz.arguments import MISSING, bad_values, fields_of, stray_values
+from bridgespec.fuzz.choices import PICK, QUICK_MOVES, ROLES, STYLE, sometimes
+from bridgespec.fuzz.conversation import WAIT_ENDINGS
 from bridgespec.fuzz.model import UNKNOWN_THREAD, Model, Move, tool_of
 from bridgespec.fuzz.script import FIRST_PARENT, Helper
-from bridgespec.judge.model import CONTROL_TOOL
 from bridgespec.trace import Json
-from bridgespec_spec import max_active_children, protected_fields, protected_roles
+from bridgespec_spec import max_active_children, protected_fields
 
 T = TypeVar("T")
 _RULES_A_SEQUENCE = 24
 _MOST_PARENTS = 3
 #: Sequences can share a target only if they restart it alike, so all keep to this order.
 _RESTARTS = ("is_killed", "restarts")
-#: Until this many rules have run, the model stays sure of the state, and its expectations count.
-_CALM_RULES = 6
-
-_ROLES = list(protected_roles())
-_ACTIONS = fields_of(CONTROL_TOOL)["action"]["enum"]
-_CALLS = ["create", "send", "report", *_ROLES, *_ACTIONS]
-_IDENTITIES: list[Json] = [
-    {"reasoning_effort": "low"},
-    {"model": "gpt-6-sol"},
-    {"model": "gpt-6-astra", "reasoning_effort": "medium"},
-    *({"task_name": name} for name in ("shared name", " 任务 Ä/../1 ", "longest")),
-]
-_OTHER_IDENTITIES: list[Json] = [
-    *({"model": model} for model in ("gpt-6.2-astra", "gpt-5.6-sol", "GPT-5.6-LUNA")),
-    *({"reasoning_effort": effort} for effort in ("xhigh", "max", "High")),
-    *({"task_name": name} for name in ("another task", "{NAME}", "{name}0")),
-]
-_FALSE_JUDGES: list[Json] = [
-    *({"model": model} for model in ("gpt-6-sol", "gpt-6-astra", "gpt-5.6-luna", "gpt-6.2-sol", "GPT-6-SOL")),
-    *({"model": f"{role.model}-mini"} for role in protected_roles().values()),
-    *({"reasoning_effort": effort} for effort in ("low", "medium", "xhigh", "max", "High")),
-]
-_NARROW: list[Json] = [{"sandbox": "read-only"}, {"sandbox": "workspace-write"}, {"approvalPolicy": "untrusted"}]
-_MISREADINGS: list[Json] = [
-    {"model": "gpt-6.2-astra"},
-    {"modelProvider": "other"},
-    {"reasoningEffort": "xhigh"},
-    {"cwd": "/elsewhere"},
-    {"approvalPolicy": "on-request"},
-    {"sandbox": {"type": "readOnly", "networkAccess": False}},
-]
-#: Those that leave a request unanswered for good are left out: a bridge may wait a minute for the engine.
-_MISBEHAVIOURS = ["refuse", "fail", "act_then_fail", "reply_last", "hold", "hold_reply", "hold_effect"]
-_WRONG_IDS = ["progress", "final", "answered", "withdrawn", "sibling", "longer"]
-_QUICK_MOVES = ["stop", "send", "status", "end", "ask", "report", "answer", "interrupt", "create", "rest"]
-
-
-def sometimes(*choices: Any, one_in: int = 3) -> st.SearchStrategy[Any]:
-    return st.sampled_from([None] * (len(choices) * (one_in - 1)) + list(choices))
-
-
-#: An index into whatever the model has at hand; 60 divides evenly among most counts.
-_PICK = st.sampled_from(range(60))
-_STYLE = sometimes(*STYLES, *STYLES, *STYLES, "longest", one_in=4)
-_WAIT = sometimes("ends", "ends", "asks", "asks", "briefly", "by_default", one_in=4)
-_ENDING = sometimes("completed", "completed", "failed", "interrupted", one_in=2)
+#: Races, faults and restarts come only after this many moves, so that there is something for them to disturb.
+_CALM_MOVES = 6
 
 
 def _among(items: Sequence[T], pick: int) -> T:
@@ -115,7 +70,7 @@ class Machine(RuleBasedStateMachine):
 
     def _judge(self, pick: int) -> str:
         name = self._name("judge")
-        self._do("judge", name, _among(_ROLES, pick), parent=self._parent(pick // 2))
+        self._do("judge", name, _among(ROLES, pick), parent=self._parent(pick // 2))
         return name
 
     def _speaker(self, pick: int) -> str:
@@ -124,47 +79,63 @@ class Machine(RuleBasedStateMachine):
 
     def _quick(self, kind: str, child: Helper) -> Move:
         """A move of one step that bears on this child."""
-        return {
-            "answer": _move("send", child.name, reply_to="open" if child.question else None),
-            "interrupt": _move("halt", "interrupts", parent=child.parent),
-            "create": _move("create", self._name("child") if kind == "create" else "", parent=child.parent),
-            "rest": _move("rest", parent=child.parent),
-        }.get(kind, _move(kind, child.name))
+        match kind:
+            case "answer":
+                return _move("send", child.name, reply_to="open" if child.question else None)
+            case "fail":
+                return _move("end", child.name, how="failed")
+            case "interrupt":
+                return _move("halt", "interrupts", parent=child.parent)
+            case "create":
+                return _move("create", self._name("child"), parent=child.parent)
+            case "judge":
+                return _move("judge", self._name("judge"), _among(ROLES, len(self._moves)), parent=child.parent)
+            case "rest" | "list_children":
+                return _move(kind, parent=child.parent)
+        return _move(kind, child.name)
 
     def _warmed_up(self) -> bool:
-        return len(self._moves) > _CALM_RULES
+        return len(self._moves) > _CALM_MOVES
 
-    @initialize(kind=sometimes("glm", "deepseek", one_in=1), second=st.booleans())
+    @initialize(kind=choices.KIND, second=st.booleans())
     def begin(self, kind: str, second: bool) -> None:
         self._do("create", self._name("child"))
         if second:
             self.open_parent(kind, None)
 
     @precondition(lambda self: len(self.model.parents) < _MOST_PARENTS)
-    @rule(kind=sometimes("glm", "deepseek", one_in=1), params=sometimes(*_NARROW, one_in=6))
+    @rule(kind=choices.KIND, params=sometimes(*choices.NARROW, one_in=6))
     def open_parent(self, kind: str, params: Json | None) -> None:
         name = self._name("parent")
         self._do("open", name, kind=kind, params=params)
         self._do("create", self._name("child"), parent=name)
 
-    @rule(pick=_PICK, identity=sometimes(*_IDENTITIES, one_in=2), style=_STYLE, wait=_WAIT)
+    @rule(pick=PICK, identity=sometimes(*choices.IDENTITIES, one_in=2), style=STYLE, wait=choices.WAIT)
     def create(self, pick: int, **options: Any) -> None:
         self._do("create", self._name("child"), parent=self._parent(pick), **options)
 
     @precondition(lambda self: len(self.model.children()) < max_active_children())
-    @rule(pick=_PICK, how=sometimes("singly", "singly", "at_once"))
-    def fill_slots(self, pick: int, how: str | None) -> None:
-        parent = self._parent(pick)
-        free = max_active_children() - sum(child.active for child in self.model.children(parent))
-        creates = [_move("create", self._name("child"), parent=parent) for _ in range(free + 1 if how else 1)]
+    @rule(
+        pick=PICK,
+        how=sometimes("singly", "singly", "singly", "at_once", one_in=2),
+        then=st.lists(
+            st.sampled_from(["end", "fail", "stop", "ask", "create", "judge", "answer"]), min_size=2, max_size=4
+        ),
+    )
+    def fill_slots(self, pick: int, how: str | None, then: list[str]) -> None:
+        child = self._running(pick)
+        free = max_active_children() - sum(other.active for other in self.model.children(child.parent))
+        creates = [self._quick("create", child) for _ in range(free + 1 if how else 1)]
         self._make(*([Move("race", tuple(creates))] if how == "at_once" else creates))
+        for kind in (*then, "create", "answer") if how else ():
+            self._make(self._quick(kind, child))
 
-    @rule(pick=_PICK, style=_STYLE, wait=_WAIT, changing=sometimes(*_OTHER_IDENTITIES, one_in=2))
+    @rule(pick=PICK, style=STYLE, wait=choices.WAIT, changing=sometimes(*choices.OTHER_IDENTITIES, one_in=2))
     def follow_up(self, pick: int, **options: Any) -> None:
         child = self._child(pick)
         self._do("send", child.name, reply_to="open" if child.question and pick % 4 else None, **options)
 
-    @rule(pick=_PICK, style=_STYLE, then=st.lists(st.sampled_from(_QUICK_MOVES), max_size=2), answers=st.booleans())
+    @rule(pick=PICK, style=STYLE, then=st.lists(st.sampled_from(QUICK_MOVES), max_size=2), answers=st.booleans())
     def ask(self, pick: int, style: str | None, then: list[str], answers: bool) -> None:
         child = self._running(pick)
         self._do("ask", child.name, style=style)
@@ -173,7 +144,7 @@ class Machine(RuleBasedStateMachine):
         if answers:
             self._do("send", child.name, reply_to="open", style=style)
 
-    @rule(pick=_PICK, kind=st.sampled_from([*_WRONG_IDS, "unknown", "thread", "no_target"]), asking=st.booleans())
+    @rule(pick=PICK, kind=st.sampled_from([*choices.WRONG_IDS, "unknown", "thread", "no_target"]), asking=st.booleans())
     def answer_wrongly(self, pick: int, kind: str, asking: bool) -> None:
         child = self._running(pick)
         name, other = child.name, self._child(pick + 1).name
@@ -191,15 +162,15 @@ class Machine(RuleBasedStateMachine):
             self._do("ask", self._running(pick).name)
         self._make(_move("answer_nobody", name) if kind == "no_target" else _move("send", name, reply_to=kind))
 
-    @rule(pick=_PICK, style=_STYLE)
+    @rule(pick=PICK, style=STYLE)
     def report(self, pick: int, style: str | None) -> None:
         self._do("report", self._running(pick).name, style=style)
 
     @rule(
-        pick=_PICK,
-        before=st.lists(st.sampled_from(["commentary", "final_answer", None, "thinks", "retries"]), max_size=3),
-        how=_ENDING,
-        style=_STYLE,
+        pick=PICK,
+        before=st.lists(choices.WORK, max_size=3),
+        how=choices.ENDING,
+        style=STYLE,
         reads=st.booleans(),
     )
     def work_and_end(
@@ -208,17 +179,17 @@ class Machine(RuleBasedStateMachine):
         self._finish(self._speaker(pick), before, how, style, reads)
 
     @rule(
-        pick=_PICK,
-        before=st.lists(st.sampled_from(["commentary", "final_answer", None, "thinks", "retries"]), max_size=2),
-        how=_ENDING,
-        style=_STYLE,
-        at_once=sometimes(True, one_in=1) | st.booleans(),
+        pick=PICK,
+        before=st.lists(choices.WORK, max_size=2),
+        how=choices.ENDING,
+        style=STYLE,
+        at_once=st.sampled_from([True]) | st.booleans(),
     )
     def get_judgment(
         self, pick: int, before: list[str | None], how: str | None, style: str | None, at_once: bool
     ) -> None:
         name = self._name("judge")
-        self._do("judge", name, _among(_ROLES, pick), parent=self._parent(pick // 2), style=style)
+        self._do("judge", name, _among(ROLES, pick), parent=self._parent(pick // 2), style=style)
         if at_once:
             self._finish(name, before, how, style, reads=False)
 
@@ -230,31 +201,32 @@ class Machine(RuleBasedStateMachine):
         self._do("end", name, how=how, style=style)
         self._make(*[_move("status", name)] * reads)
 
-    @rule(pick=_PICK, everyone=st.booleans())
+    @rule(pick=PICK, everyone=st.booleans())
     def look(self, pick: int, everyone: bool) -> None:
         child = self._child(pick)
         self._make(_move("list_children", parent=child.parent) if everyone else _move("status", child.name))
 
     @rule(
-        pick=_PICK,
-        until=st.sampled_from(["ends", "asks", "reports", None]),
-        after=sometimes("latest", "latest", "zero", one_in=1) | st.none(),
+        pick=PICK,
+        until=st.sampled_from([*WAIT_ENDINGS, "reports", "stopped", None, None]),
+        after=st.sampled_from(["latest", "latest", "zero"]) | st.none(),
     )
     def wait(self, pick: int, **options: Any) -> None:
         self._do("wait", self._child(pick).name, **options)
 
-    @rule(pick=_PICK)
+    @rule(pick=PICK)
     def stop(self, pick: int) -> None:
         self._do("stop", self._child(pick).name)
 
-    @rule(pick=_PICK, calls=st.lists(st.tuples(st.sampled_from(_CALLS), _PICK, _PICK), min_size=3, max_size=5))
+    @rule(pick=PICK, calls=st.lists(st.tuples(st.sampled_from(choices.CALLS), PICK, PICK), min_size=3, max_size=5))
     def break_the_schema(self, pick: int, calls: list[tuple[str, int, int]]) -> None:
         for call, which_key, which_value in calls:
             tool, child = tool_of(call), self._running(pick) if call == "report" else self._child(pick)
-            keys = [*fields_of(tool)] if which_key < 48 else [*all_fields(), "priority"]
+            keys = [*fields_of(tool)] if which_key < 48 else choices.STRAY_KEYS
             key = _among(keys, which_key + pick)
-            values = stray_values(key) if call in _ROLES and key not in protected_fields() else bad_values(tool, key)
+            values = stray_values(key) if call in ROLES and key not in protected_fields() else bad_values(tool, key)
             values = [*values, MISSING] if key == "thread_id" and call in ("status", "wait", "stop") else values
+            # One pick in 60 each.
             if which_key == 58:
                 self._do("use_namespace", child.name, call)
             elif which_key == 59:
@@ -262,20 +234,29 @@ class Machine(RuleBasedStateMachine):
             else:
                 self._do("spoil", child.name, call, key, _among(values, which_value))
 
-    @rule(pick=_PICK, role=st.sampled_from(_ROLES), identity=st.sampled_from(_FALSE_JUDGES), corrects=st.booleans())
-    def impersonate(self, pick: int, role: str, identity: Json, corrects: bool) -> None:
-        self._do("impersonate", role, identity, parent=self._parent(pick))
+    @rule(
+        pick=PICK,
+        role=st.sampled_from(ROLES),
+        tries=st.lists(choices.FALSE_CALL, min_size=1, max_size=4),
+        corrects=st.booleans(),
+    )
+    def impersonate(self, pick: int, role: str, tries: list[tuple[Json, str | None, int]], corrects: bool) -> None:
+        for identity, key, which in tries:
+            extra = {key: _among(stray_values(key), which)} if key else None
+            self._do(
+                "impersonate", role, {} if key and which < 30 else identity, parent=self._parent(pick), extra=extra
+            )
         if corrects:
             name = self._name("judge")
             self._make(_move("judge", name, role, parent=self._parent(pick)), _move("end", name))
 
-    @rule(pick=_PICK, other=_PICK, call=st.sampled_from(["send", "send", "status", "wait", "stop"]))
+    @rule(pick=PICK, other=PICK, call=st.sampled_from(["send", "send", "status", "wait", "stop"]))
     def intrude(self, pick: int, other: int, call: str) -> None:
         parent = self._parent(pick)
         strangers = [h.name for h in self.model.helpers.values() if h.is_judge or h.parent != parent]
         self._do("intrude", parent, call, thread=_among([*strangers[-4:], UNKNOWN_THREAD, parent], other))
 
-    @rule(pick=_PICK, who=st.sampled_from(["child", "judge", "native", "parent"]), call=st.sampled_from(_CALLS))
+    @rule(pick=PICK, who=st.sampled_from(["child", "judge", "native", "parent"]), call=st.sampled_from(choices.CALLS))
     def usurp(self, pick: int, who: str, call: str) -> None:
         thread = self._child(pick + 1).name
         if who == "parent":
@@ -286,7 +267,7 @@ class Machine(RuleBasedStateMachine):
             self._do("usurp", self._running(pick).name if who == "child" else who, call, thread=thread)
 
     @precondition(lambda self: "desktop" not in self._without)
-    @rule(key=st.sampled_from(["wait_ms", "thread_id"]), role=st.sampled_from(_ROLES), errs=st.booleans())
+    @rule(key=st.sampled_from(["wait_ms", "thread_id"]), role=st.sampled_from(ROLES), errs=st.booleans())
     def open_old_parent(self, key: str, role: str, errs: bool) -> None:
         parent, judge = self._name("old"), self._name("judge")
         wrong = [_move("impersonate", role, {"reasoning_effort": "low"}, parent=parent)] * errs
@@ -296,28 +277,29 @@ class Machine(RuleBasedStateMachine):
     def repeat_call(self, back: int) -> None:
         self._do("repeat_call", back=back)
 
-    @rule(pick=_PICK, what=st.sampled_from(["reports", "asks", "end"]), again=st.booleans())
+    @rule(pick=PICK, what=st.sampled_from(["reports", "asks", "end"]), again=st.booleans())
     def echo_old_turn(self, pick: int, what: str, again: bool) -> None:
         name = self._child(pick).name
         self._make(_move("end", name), *[_move("send", name)] * again)
         self._make(_move("repeat_end", name) if what == "end" else _move("speak_late", name, verb=what))
         self._do("status", name)
 
-    @rule(pick=_PICK, how=sometimes("fails"))
+    @rule(pick=PICK, how=sometimes("fails"))
     def rest(self, pick: int, how: str | None) -> None:
         self._do("rest", parent=self._parent(pick), how=how)
 
     @rule(
-        pick=_PICK,
+        pick=PICK,
         verb=st.sampled_from(["interrupts"] * 3 + ["archives"] * 2 + ["deletes"]),
-        then=sometimes("create", "send"),
+        then=sometimes("create", "send", one_in=2),
+        reopens=sometimes(True),
     )
-    def halt(self, pick: int, verb: str, then: str | None) -> None:
+    def halt(self, pick: int, verb: str, **options: Any) -> None:
         parent = self._running(pick).parent
-        self._do("halt", "archives" if verb == "deletes" and parent == FIRST_PARENT else verb, parent=parent, then=then)
+        self._do("halt", "archives" if verb == "deletes" and parent == FIRST_PARENT else verb, parent=parent, **options)
 
     @rule(
-        pick=_PICK,
+        pick=PICK,
         verb=st.sampled_from(["compacts", "unsubscribes", "lists"]),
         kind=st.sampled_from(["report", "ask", "end"]),
     )
@@ -329,22 +311,29 @@ class Machine(RuleBasedStateMachine):
             self._do("look_away", name, "compacts" if "desktop" in self._without else verb, meanwhile=_move(kind, name))
 
     @precondition(lambda self: self._warmed_up() and self._restarts)
-    @rule()
-    def restart(self) -> None:
-        self._do("restart", how=self._restarts.pop(0))
+    @rule(
+        pick=PICK,
+        before=st.sampled_from(QUICK_MOVES),
+        changing=sometimes(*choices.OTHER_IDENTITIES),
+        stale=st.booleans(),
+    )
+    def restart(self, pick: int, before: str, changing: Json | None, stale: bool) -> None:
+        child = self._running(pick)
+        self._make(self._quick("ask" if stale else before, child), _move("restart", how=self._restarts.pop(0)))
+        self._do("send", child.name, reply_to="withdrawn" if stale else None, changing=changing)
 
     @precondition(_warmed_up)
-    @rule(pick=_PICK, kinds=st.lists(st.sampled_from([*_QUICK_MOVES, "request_approval"]), min_size=2, max_size=3))
+    @rule(pick=PICK, kinds=st.lists(st.sampled_from([*QUICK_MOVES, "request_approval"]), min_size=2, max_size=3))
     def race(self, pick: int, kinds: list[str]) -> None:
         child = self._running(pick)
         self._do("race", *(self._quick(kind, child) for kind in kinds))
 
     @precondition(_warmed_up)
     @rule(
-        pick=_PICK,
+        pick=PICK,
         command=st.sampled_from(["send", "send", "send", "interrupt", "interrupt", "deliver", "wake", "start_thread"]),
-        does=st.sampled_from(_MISBEHAVIOURS),
-        meanwhile=st.lists(st.sampled_from(_QUICK_MOVES), min_size=1, max_size=2),
+        does=st.sampled_from(choices.MISBEHAVIOURS),
+        meanwhile=st.lists(st.sampled_from(QUICK_MOVES), min_size=1, max_size=2),
     )
     def misbehave(self, pick: int, command: str, does: str, meanwhile: list[str]) -> None:
         child = self._running(pick)
@@ -362,7 +351,7 @@ class Machine(RuleBasedStateMachine):
         self._make(_move("release"), _move("status", child.name))
 
     @precondition(_warmed_up)
-    @rule(pick=_PICK, wrong=st.sampled_from(_MISREADINGS), judge=st.booleans())
+    @rule(pick=PICK, wrong=st.sampled_from(choices.MISREADINGS), judge=st.booleans())
     def read_back_wrongly(self, pick: int, wrong: Json, judge: bool) -> None:
         unloaded = [child for child in self.model.children() if not child.loaded]
         if unloaded and pick % 3:

@@ -83,11 +83,12 @@ class Model(Conversation):
         else:
             self.parent_does(child.parent, action)
 
-    def impersonate(self, role: str, identity: Json, parent: str = FIRST_PARENT) -> None:
+    def impersonate(self, role: str, identity: Json, parent: str = FIRST_PARENT, extra: Json | None = None) -> None:
         own = protected_roles()[role]
-        self.require(not identity.items() <= {"model": own.model, "reasoning_effort": own.effort}.items())
-        arguments = self._arguments(role, "") | identity
-        self.parent_does(parent, {CHILD_TOOL: arguments}, **refused("PROT-2", "PROTECTED_IDENTITY_INVALID"))
+        self.require(extra or not identity.items() <= {"model": own.model, "reasoning_effort": own.effort}.items())
+        arguments = self._arguments(role, "") | identity | (extra or {})
+        rule, code = ("PROT-1", "ARGUMENTS") if extra else ("PROT-2", "IDENTITY")
+        self.parent_does(parent, {CHILD_TOOL: arguments}, **refused(rule, f"PROTECTED_{code}_INVALID"))
 
     def answer_nobody(self, name: str) -> None:
         child = self._child(name)
@@ -171,12 +172,14 @@ class Model(Conversation):
         self.require(not any(h.is_judge and h.active and h.parent == parent for h in self.helpers.values()))
         self.parent_does(parent, {how or "finishes": self.text("summary")})
 
-    def halt(self, verb: str, parent: str = FIRST_PARENT, then: str | None = None) -> None:
+    def halt(self, verb: str, parent: str = FIRST_PARENT, then: str | None = None, reopens: bool = False) -> None:
         """The desktop `interrupts`, `archives` or `deletes` a parent; `then` is a call that was already on its way."""
         self.require(parent in self.parents and any(h.parent == parent for h in self.helpers.values()))
         family = [helper for helper in self.helpers.values() if helper.parent == parent]
         self.write({"desktop": {verb: parent}})
         self._cut_off(family, "interrupted")
+        if reopens and verb == "interrupts":
+            self.write({"desktop": {"resumes": parent}})
         if then and verb == "interrupts":
             self.sure = False
             self.parent_does(parent, {tool_of(then): self._arguments(then, family[0].name), "late": True})

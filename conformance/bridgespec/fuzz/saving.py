@@ -6,7 +6,6 @@ from pathlib import Path
 
 import yaml
 
-from bridgespec.errors import InputError
 from bridgespec.trace import Json
 
 
@@ -48,12 +47,9 @@ def _inline(value: object) -> str:
 
 def save_new(folder: Path, stem: str, text: str) -> Path:
     """Under a name that no file has yet."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        names = (folder / f"{stem}{f'-{copy}' if copy > 1 else ''}.yaml" for copy in itertools.count(1))
-        path = next(name for name in names if not name.exists())
-        with path.open("x", encoding="utf-8", newline="\n") as file:
-            file.write(text)
-    except OSError as error:
-        raise InputError(f"{error.filename or folder}: {error.strerror}") from None
+    folder.mkdir(parents=True, exist_ok=True)
+    names = (folder / f"{stem}{f'-{copy}' if copy > 1 else ''}.yaml" for copy in itertools.count(1))
+    path = next(name for name in names if not name.exists())
+    with path.open("x", encoding="utf-8", newline="\n") as file:
+        file.write(text)
     return path

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from hypothesis.configuration import set_hypothesis_home_dir
 
-from bridgespec.errors import InputError
 from bridgespec.fuzz.machine import generate
 from bridgespec.fuzz.model import steps_of
 from bridgespec.fuzz.saving import save_new, scenario_text
@@ -79,7 +78,7 @@ class Search:
                 failures += [Failure(rule, moves, parent, result) for rule in self._broken(result)[:1]]
                 result.trace = result.trace if plan.keep_traces else ()
             outcome.cases += played.cases
-            unplayable = all(result.not_checked for result in played.cases)
+            unplayable = all(result.not_checked for result in outcome.cases)
             outcome.no_verdict = played.no_verdict or (played.cases[0].not_checked if unplayable else None)
         outcome.seconds += time.monotonic() - began
         order = ["confirmed_alone", None, "only_when_shared"]
@@ -90,41 +89,34 @@ class Search:
 
     def reduce(self, failure: Failure, folder: Path, seconds: float) -> tuple[Path, CaseResult] | None:
         """Saves the shortest scenario found that fails as `run` plays it, and adds that case to the outcome."""
-        began, stopped = time.monotonic(), False
+        began = time.monotonic()
 
         def trial(candidates: Sequence[Moves]) -> list[bool] | None:
-            nonlocal stopped
             cases = [_case(str(index), steps_of(moves), failure.parent) for index, moves in enumerate(candidates)]
             played = self._play(cases, confirmations=0)
-            stopped = played.no_verdict is not None
-            return None if stopped else [failure.rule in self._broken(result) for result in played.cases]
+            return None if played.no_verdict else [failure.rule in self._broken(result) for result in played.cases]
 
         history = shrink(_up_to_failure(failure), trial, seconds)
-        found = None
+        stem, title = f"fuzz-{failure.rule}-seed-{self._plan.seed}", f"A generated sequence that breaks {failure.rule}"
         # A race may fail in company and not alone; then a longer sequence is the better witness.
         for moves in [*history[:-3:-1], failure.moves]:
-            if found := self._save_if_it_fails(failure, moves, folder):
+            steps = steps_of(moves)
+            text = scenario_text({"title": title, "rules": [failure.rule], "parents": [failure.parent], "steps": steps})
+            with tempfile.TemporaryDirectory(prefix="bridgespec-") as scratch:
+                [result] = self._play(cases_in([save_new(Path(scratch), stem, text)])).cases
+            if reproduced := failure.rule in self._broken(result):
                 break
-        else:
-            failure.result.notes.append("It did not fail again when played alone from a file, so none was saved.")
         self.outcome.seconds += time.monotonic() - began
-        return found
-
-    def _save_if_it_fails(self, failure: Failure, moves: Moves, folder: Path) -> tuple[Path, CaseResult] | None:
-        steps, stem = steps_of(moves), f"fuzz-{failure.rule}-seed-{self._plan.seed}"
-        title = f"A generated sequence that breaks {failure.rule}"
-        text = scenario_text({"title": title, "rules": [failure.rule], "parents": [failure.parent], "steps": steps})
-        with tempfile.TemporaryDirectory(prefix="bridgespec-") as scratch:
-            [result] = self._play(cases_in([save_new(Path(scratch), stem, text)])).cases
-        if failure.rule not in self._broken(result):
+        if not reproduced:
+            failure.result.notes.append("It did not fail again when played alone from a file, so none was saved.")
             return None
         self.outcome.cases.insert(0, result)
         result.isolation = "confirmed_alone"
         shrunk = f"Shrunk from the {len(steps_of(failure.moves))} steps of {failure.result.id} to {len(steps)}"
         try:
             path = save_new(folder, stem, text)
-        except InputError as error:
-            result.notes += [f"{shrunk}, but not saved ({error}):", text.rstrip()]
+        except OSError as error:
+            result.notes += [f"{shrunk}, but not saved in {folder} ({error.strerror}):", text.rstrip()]
             return None
         result.notes += [f"{shrunk}, and saved as {path}:", text.rstrip()]
         return path, result

@@ -9,6 +9,8 @@ from bridgespec.files import Strict
 from bridgespec.trace import Json
 from bridgespec_spec import error_codes, rules
 
+_MOST_UNROLLED = 100_000
+
 
 def _known_rule(rule: str) -> str:
     if rule not in rules():
@@ -204,11 +206,17 @@ class Step(OneOf):
         verb = self.verb
         if verb not in ("together", "repeat") and getattr(self, verb) is None:
             raise ValueError(f"{verb} is empty")
+        if (self.repeat or self.together) and self.unrolled > _MOST_UNROLLED:
+            raise ValueError(f"it stands for over {_MOST_UNROLLED:,} steps")
         if self.returns is not None and self.refused is not None:
             raise ValueError("a call either returns or is refused")
         if self.expects and not self.has_answer:
             raise ValueError("returns and refused belong to a call, a request or a result")
         return self
+
+    @property
+    def unrolled(self) -> int:
+        return self.times * sum(step.unrolled for step in self.repeat + self.together) or 1
 
     @property
     def expects(self) -> bool:
