@@ -21,7 +21,7 @@ Catalog:
   - id: CTRL-4
     level: MUST
     binding: stdio
-    text: The models are those that the engine lists now, on all pages, each once, with their efforts and without the hidden ones.
+    text: The models are those that the engine lists now, on all pages, in its order and each once, with their efforts and without the hidden ones.
     reason: A list of the bridge's own offers models that are gone, and withholds new ones.
   - id: CTRL-5
     level: MUST
@@ -60,7 +60,7 @@ Approvals:
   - id: CTRL-11
     level: MUST
     binding: stdio
-    text: The list holds the thread's open approvals, each with its reason, its command and one choice for each decision offered. One that offers none has a `limitation` and no choices.
+    text: The list holds the thread's open approvals, oldest first, each with its reason, its command and one choice for each decision offered. One that offers none has a `limitation` and no choices.
     reason: An approval that is missing stalls the turn, and a made-up choice grants what was not on offer.
   - id: CTRL-12
     level: MUST
