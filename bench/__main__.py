@@ -4,13 +4,14 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from bench import broker, runner
+from bench import broker, load, runner
 
 GROUPS = {
     "start": runner.starting,
     "run": runner.running,
     "relay": broker.relaying,
     "calls": broker.calling,
+    "load": load.loading,
     "check": runner.checking,
     "record": broker.recording,
     "reports": runner.reporting,

@@ -86,7 +86,8 @@ def run_cases(
         [results[case.id] for case in selection.cases],
         selection.catalogue,
         suite.no_verdict,
-        suite.advice,
+        suite.advice
+        and suite.advice + " The last table of spec/http.md gives these in HTTP's words." * bool(target.url),
         time.monotonic() - began,
         rules_out_of_reach() if target.url else {},
     )

@@ -1,4 +1,5 @@
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -14,4 +15,11 @@ def token(monkeypatch):
 def url(tmp_path_factory):
     """One long-lived reference server."""
     with serving([sys.executable, "-m", "bridgespec_broker"], tmp_path_factory.mktemp("home")) as (address, _):
+        yield address
+
+
+@pytest.fixture(scope="session")
+def every_bridge(tmp_path_factory):
+    launcher = [sys.executable, str(Path(__file__).with_name("every_bridge.py"))]
+    with serving(launcher, tmp_path_factory.mktemp("home")) as (address, _):
         yield address

@@ -4,7 +4,7 @@ import sys
 from contextvars import ContextVar
 from pathlib import Path
 
-sys.path[0] = str(Path(__file__).resolve().parents[2])
+sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
 from bridgespec_broker.broker import Broker
 from bridgespec_broker.cli import main

@@ -1,8 +1,5 @@
 """The host hides no fault and causes none: the bridges of tests/bridges get the same verdicts over HTTP."""
 
-import sys
-from pathlib import Path
-
 import pytest
 
 from bridgespec.http.coverage import rules_out_of_reach
@@ -11,7 +8,6 @@ from bridgespec.live.target import Target
 from bridgespec.reporting.report import build_report
 from bridgespec.running import run_cases, select, why_skipped
 from tests import bridges
-from tests.http.servers import serving
 from tests.proof.runs import findings_of
 
 BROKEN = [
@@ -22,13 +18,6 @@ BROKEN = [
 FAIR = [bridge for bridge in bridges.fair_bridges() if not bridge.needs_stdio()]
 # A miss is confirmed by a probe, so a short deadline makes a slow machine slower, not wrong.
 HASTY = Options(0.25, confirmations=0)
-
-
-@pytest.fixture(scope="module")
-def every_bridge(tmp_path_factory):
-    launcher = [sys.executable, str(Path(__file__).with_name("every_bridge.py"))]
-    with serving(launcher, tmp_path_factory.mktemp("home")) as (url, _):
-        yield url
 
 
 @pytest.mark.parametrize("bridge", BROKEN, ids=lambda bridge: f"{bridge.rule}-{bridge.name}")

@@ -55,13 +55,13 @@ def test_a_stdio_profile_is_not_checked(url):
 
 
 def test_a_failure_shows_the_exchange_and_no_file_holds_the_token(capsys, tmp_path):
-    target = bridges.http_target("astra-tolerates-wait")
+    target = bridges.http_target("identity-checked-first")
     files = ["--json", tmp_path / "r.json", "--html", tmp_path / "r.html", "--save-traces", tmp_path]
-    only = ["--only", "protected/extra-key/astra-wait/glm"]
+    only = ["--only", "protected/extra-key-before-identity/sol/glm"]
     status, output = run(capsys, *only, *files, "--url", target.url, "--", *target.command)
     assert status == 1
-    assert "host -> server    POST /tools/openai_child {" in output
-    assert "server -> host    GET /commands {" in output
+    assert "host -> server    POST /tools/openai_child " in output
+    assert "server -> host    422 to POST /tools/openai_child " in output
     assert "--url 'http://127.0.0.1:{port}' --" in output
     assert [path.name for path in tmp_path.rglob("*.*") if TOKEN.encode() in path.read_bytes()] == []
 
@@ -113,7 +113,7 @@ def test_a_server_that_never_answers_a_call_passes_nothing(capsys):
 
     with answering(answer) as (url, _):
         report = bridgespec.run(url=url, only=["basics"], timeout=1)
-    assert [rule.id for rule in report.rules if rule.verdict == "fail"] == ["CALL-2"]
+    assert (report.exit_status, "spec/http.md" in report.advice) == (1, True)
     assert {rule.id for rule in report.rules if rule.verdict == "pass"} <= {"HTTP-1"}
 
 

@@ -5,8 +5,8 @@ import re
 
 from bridgespec.cli import main
 from bridgespec.http.generated import run_schemathesis
+from bridgespec.live.target import Target
 from bridgespec.reporting.terminal import describe_case
-from tests import bridges
 from tests.http.servers import TOKEN, answering
 
 
@@ -26,8 +26,8 @@ def test_the_reference_survives_every_phase_and_no_proxy_is_used(url, tmp_path, 
     )
 
 
-def test_a_sixth_field_in_a_protected_call_is_caught():
-    result = run_schemathesis(bridges.http_target("astra-tolerates-wait"), seed=1, examples=5, timeout=10)
+def test_a_sixth_field_in_a_protected_call_is_caught(every_bridge):
+    result = run_schemathesis(Target(url=f"{every_bridge}/astra-tolerates-wait"), seed=1, examples=1, timeout=10)
     assert {finding.rule for finding in result.findings} == {"PROT-1"}, describe_case(result)
     assert "wait_ms" in result.findings[0].frames[0].detail["body"]["arguments"]
     assert TOKEN not in describe_case(result)

@@ -29,8 +29,15 @@ class Answer(NamedTuple):
         except (ValueError, RecursionError):
             return None
 
+    def shown(self) -> Any:
+        """For a trace: the JSON, or failing that the start of the text."""
+        return self.json() or self._start()
+
+    def _start(self) -> str:
+        return clip(self.body.decode(errors="replace"), 300)
+
     def __str__(self) -> str:
-        return f"{self.status} {clip(self.body.decode(errors='replace'), 300)}".strip()
+        return f"{self.status} {self._start()}".strip()
 
 
 def without_token(text: bytes, token: str | None) -> bytes:

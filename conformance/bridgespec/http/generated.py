@@ -22,7 +22,8 @@ from bridgespec.fuzz.search import Plan, no_traces_of_hypothesis
 from bridgespec.http.client import Answer, ExchangeError, without_token
 from bridgespec.http.coverage import rules_out_of_reach
 from bridgespec.http.stage import Stage
-from bridgespec.http.steering import Steering, exchange
+from bridgespec.http.steering import Steering, exchange, protected_calls_with_a_sixth_field
+from bridgespec.judge.model import CHILD_TOOL
 from bridgespec.live.session import Scope, Session
 from bridgespec.live.target import Target
 from bridgespec.results import CaseResult, Finding, Outcome
@@ -130,7 +131,11 @@ class _Run:
         }
         schema = schemathesis.openapi.from_path(SPEC_DIR / "openapi.yaml", config=schemathesis.Config.from_dict(config))
         with contextlib.ExitStack() as hooks:
-            for name, hook in (("before_call", self._before_call), ("after_call", self._after_call)):
+            for name, hook in (
+                ("before_add_examples", _add_examples),
+                ("before_call", self._before_call),
+                ("after_call", self._after_call),
+            ):
                 hooks.callback(GLOBAL_HOOK_DISPATCHER.unregister, hook)
                 GLOBAL_HOOK_DISPATCHER.register_hook_with_name(hook, name)
             for event in (stream := from_schema(schema).execute()):
@@ -177,7 +182,7 @@ class _Run:
             self.stopped.set()
             raise
 
-    def _before_call(self, context: Any, case: schemathesis.Case, kwargs: dict[str, Any]) -> None:
+    def _before_call(self, context: Any, case: Any, kwargs: dict[str, Any]) -> None:
         operation = case.operation.definition.raw["operationId"]
         if "{host_id}" in case.path:
             generated = str((case.path_parameters or {}).get("host_id"))
@@ -187,7 +192,7 @@ class _Run:
         if isinstance(case.body, dict):
             case.body = self._in_loop(self._steering.body_for(operation, case.body))
 
-    def _after_call(self, context: Any, case: schemathesis.Case, response: schemathesis.Response) -> None:
+    def _after_call(self, context: Any, case: Any, response: Any) -> None:
         self._requests[self._phase] += 1
         request = response.request
         is_json = request.headers.get("Content-Type", "application/json") == "application/json"
@@ -197,11 +202,10 @@ class _Run:
             self._steering.judge(operation, path, self._answer(0, request.body).json(), answer)
 
     async def close_hosts(self) -> None:
-        with contextlib.closing(self._stage.server.connect()) as connection:
-            with contextlib.suppress(ExchangeError, TimeoutError):
-                async with asyncio.timeout(2 * self._stage.session.timeout):
-                    for name in [name for name, is_open in self._steering.hosts.items() if is_open]:
-                        await connection.request("DELETE", f"/v1/hosts/{name}")
+        connection, seconds = self._stage.server.connect(), 2 * self._stage.session.timeout
+        with contextlib.closing(connection), contextlib.suppress(ExchangeError, TimeoutError):
+            for name in [name for name, is_open in self._steering.hosts.items() if is_open]:
+                await asyncio.wait_for(connection.request("DELETE", f"/v1/hosts/{name}"), seconds)
 
     def result(self, seed: int) -> CaseResult:
         steering, session = self._steering, self._stage.session
@@ -223,6 +227,12 @@ class _Run:
             stderr=session.link.stderr,
             notes=[f"Requests by phase: {phases}. A live child or judge served {served.total():,} of the calls."],
         )
+
+
+def _add_examples(context: Any, examples: list[Any]) -> None:
+    if context.operation.definition.raw["operationId"] == CHILD_TOOL:
+        place = {"path_parameters": {"host_id": "steered"}, "media_type": "application/json"}
+        examples += [context.operation.Case(body=body, **place) for body in protected_calls_with_a_sixth_field()]
 
 
 def _may_wait(wait_ms: object) -> bool:

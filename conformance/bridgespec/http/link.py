@@ -19,6 +19,8 @@ from bridgespec.trace import Json, dump_json, parse_json
 
 _REFUSED, _INTERNAL_ERROR = -32000, -32603
 _POLLED = "GET /commands"
+#: The session sends these to learn whether the target is there, so they must reach the server and come back.
+_PROBES = ("initialize", "account/read")
 
 
 class HttpLink:
@@ -135,7 +137,7 @@ class Host:
             self._report(report)
         if request["method"] in changes.THREAD_LISTS and "result" in reply:
             reply = changes.without_threads(reply, self._hidden.__contains__)
-        wait = self.channel.probe if request["method"] == "account/read" else self.channel.once_taken
+        wait = self.channel.probe if request["method"] in _PROBES else self.channel.once_taken
         wait(partial(self._send, "desktop", reply))
 
     # Tool calls
@@ -149,7 +151,7 @@ class Host:
 
         def taken(answer: Answer) -> None:
             self._listener.progressed()
-            detail = {"http": f"{answer.status} to {request}", "body": answer.json() or str(answer)}
+            detail = {"http": f"{answer.status} to {request}", "body": answer.shown()}
             if answer.status == 422:
                 self._answer(body["request_id"], {"success": False, "payload": answer.json()}, detail)
             elif answer.status != 202:

@@ -62,11 +62,12 @@ class Stage:
         if self._child is None or not self._child.active_turn:
             await session.probe()
             self.finish_turns(keep=0)
-            arguments = IDENTITY | {"message": f"Wait for {new_id()}.", "wait_ms": 0}
+            task = f"Wait for {new_id()}."
+            arguments = IDENTITY | {"message": task, "wait_ms": 0}
             call = {"callId": next(self._call_ids), "namespace": None, "tool": CHILD_TOOL, "arguments": arguments}
             key = session.engine.turns.call(self.parent, call)
             await session.until(lambda: key not in self.parent.asking, session.commons, 2 * session.timeout)
-            self._child = next((one for one in self._running() if arguments["message"] in str(one.turns)), None)
+            self._child = next((one for one in self._running() if task in str(one.turns)), None)
         if self._child is None or session.gone:
             raise NoVerdictError(f"the target {session.gone or 'did not create a child for the generated calls'}")
         return self._child

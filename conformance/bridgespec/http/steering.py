@@ -2,11 +2,12 @@
 
 import itertools
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 from bridgespec.http.client import Answer
 from bridgespec.http.stage import IDENTITY, Stage
-from bridgespec.judge.model import CHILD_TOOL, PARENT_TOOL
+from bridgespec.judge.model import PARENT_TOOL
 from bridgespec.results import Finding
 from bridgespec.text import brief
 from bridgespec.trace import Json, Record
@@ -14,6 +15,19 @@ from bridgespec_spec import call_faults, protected_roles, rules, tool_schemas
 from bridgespec_spec.openapi import problem_with
 
 _HOSTS = "/v1/hosts/"
+#: So that some calls name a child that does not exist.
+_LEFT_ALONE_EVERY = 5
+_SIXTH_FIELDS = {"thread_id": "C", "reply_to": "Q", "wait_ms": 0, "priority": "high"}
+
+
+def protected_calls_with_a_sixth_field() -> Iterator[Json]:
+    """Chance seldom gives a role its own model, and only then is the sixth field the one thing wrong."""
+    envelope = dict.fromkeys(("request_id", "thread_id", "turn_id", "call_id"), "steered")
+    for name, role in protected_roles().items():
+        five = {"agent_type": name, "model": role.model, "reasoning_effort": role.effort}
+        five |= {"task_name": "review", "message": "Is the plan sound?"}
+        for field, value in _SIXTH_FIELDS.items():
+            yield from (envelope | {"arguments": five | {field: given}} for given in (value, None))
 
 
 class Steering:
@@ -46,15 +60,11 @@ class Steering:
         child = await self._stage.live_child()
         caller = child if operation == PARENT_TOOL else self._stage.parent
         body = _with_texts(body, {"thread_id": caller.id, "turn_id": caller.turns[-1].id, "call_id": f"call-{number}"})
-        if not isinstance(arguments := body.get("arguments"), dict) or number % 4 == 0:
+        if not isinstance(arguments := body.get("arguments"), dict) or number % _LEFT_ALONE_EVERY == 0:
             return body
-        if operation == CHILD_TOOL and number % 4 == 1:
-            # Chance alone seldom gives a role its own model, and only then is a sixth field the one thing wrong.
-            name, role = list(protected_roles().items())[number // 4 % len(protected_roles())]
-            known = {"agent_type": name, "model": role.model, "reasoning_effort": role.effort}
-        else:
-            known = {"thread_id": child.id, "reply_to": self._stage.last_question(child) or "none"}
-            known |= IDENTITY if "thread_id" in arguments else {}
+        known = {"thread_id": child.id, "reply_to": self._stage.last_question(child) or "none"}
+        if "thread_id" in arguments and arguments.get("agent_type") == IDENTITY["agent_type"]:
+            known |= IDENTITY
         at_fault = {fault.field for fault in call_faults(operation, arguments)}
         return body | {"arguments": _with_texts(arguments, {k: v for k, v in known.items() if k not in at_fault})}
 
@@ -80,7 +90,7 @@ class Steering:
             self._fail("CALL-3", "202 for a call that follows the schemas", str(answer), frames)
         elif answer.status != 422:
             self._fail("HTTP-1", f"422 with the refusal, since {faults[0].message}", str(answer), frames)
-        else:
+        elif rules()[faults[0].rule].level != "MAY":
             self.exercised.add(faults[0].rule)
 
     def conclude(self) -> Counter[str]:
@@ -111,7 +121,7 @@ class Steering:
 def exchange(request: str, body: Any, answer: Answer) -> list[Record]:
     return [
         Record(0, "engine", "bridge", detail={"http": request, "body": body}, at=1),
-        Record(0, "bridge", "engine", detail={"http": str(answer.status), "body": answer.json() or str(answer)}, at=2),
+        Record(0, "bridge", "engine", detail={"http": str(answer.status), "body": answer.shown()}, at=2),
     ]
 
 
