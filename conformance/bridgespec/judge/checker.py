@@ -70,3 +70,7 @@ class ProfileChecker(Checker):
     def claims(self, record: Record) -> bool:
         """Sees each frame first. True if the profile accounts for it, so that the core must not judge it."""
         return False
+
+    def restored(self, thread_id: str | None, sent: Json, got: Json) -> Json:
+        """A response that the bridge changed on its way, without the changes that the profile accounts for."""
+        return got

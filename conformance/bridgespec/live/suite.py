@@ -10,6 +10,7 @@ from bridgespec.errors import NoVerdictError
 from bridgespec.live.player import Player
 from bridgespec.live.session import Scope, Session
 from bridgespec.live.target import Target
+from bridgespec.profiles import placeholders_of
 from bridgespec.results import CaseResult
 from bridgespec.scenarios.case import Case
 from bridgespec.scenarios.format import Ability
@@ -142,6 +143,8 @@ class Suite:
         target = self._target
         # A profile that has a command of its own is switched off in the others.
         profiles = [name for name in target.profiles if name == case.profile or name not in target.variants]
+        # A server that is already up was told nothing of the runner's files.
+        profiles = [name for name in profiles if target.command or not placeholders_of(name)]
         target = target.variant(case.scenario.variant or case.profile)
         target = target.model_copy(update={"env": case.scenario.env | target.env})
         async with self._processes:

@@ -16,7 +16,7 @@ from pydantic import Field, field_validator
 
 from bridgespec.errors import InputError, NoVerdictError
 from bridgespec.files import Strict, read_text, validated
-from bridgespec.profiles import optional_profiles
+from bridgespec.profiles import optional_profiles, placeholders_of
 from bridgespec_spec import FIXTURES_DIR
 
 ParentKind = Literal["glm", "deepseek"]
@@ -174,9 +174,22 @@ def choose_target(
             raise InputError(f"{f'{file}: url' if url is None else '--url'}: {wrong}")
     elif not (command or target.command):
         raise InputError(f"{file}: command: missing; give it in the file, or after `--`")
-    return target.model_copy(
+    target = target.model_copy(
         update={"command": list(command or target.command), "profiles": [*target.profiles, *profiles]}
     )
+    for profile in target.profiles:
+        _check_placeholders(target.variant(profile), profile)
+    return target
+
+
+def _check_placeholders(target: Target, profile: str) -> None:
+    templates = [*target.command, *target.env.values(), *target.files.values()]
+    for placeholder in placeholders_of(profile) if target.command else ():
+        if not any(placeholder in template for template in templates):
+            raise InputError(
+                f"the profile {profile} needs {placeholder} in the target's command, env or files: "
+                "the runner writes that file, and the bridge must be told to read it"
+            )
 
 
 def _problem_with_url(url: str, has_command: bool) -> str | None:

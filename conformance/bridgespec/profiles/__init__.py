@@ -24,6 +24,12 @@ def check_names(profiles: Iterable[str]) -> None:
         raise InputError(f"there is no profile {min(unknown)!r}; choose from {', '.join(known)}")
 
 
+def placeholders_of(profile: str) -> list[str]:
+    """What a target has to be told, such as a file that the profile's steps write."""
+    known = profile in optional_profiles()
+    return getattr(import_module(f"{__name__}.{profile}"), "PLACEHOLDERS", []) if known else []
+
+
 def checkers_of(profiles: Iterable[str]) -> list[Callable[[Ledger], ProfileChecker]]:
     known = optional_profiles()
     return [make for name in profiles if name in known for make in import_module(f"{__name__}.{name}").CHECKERS]

@@ -1,0 +1,5 @@
+"""The runner's side of the `summaries` profile."""
+
+from bridgespec.profiles.summaries.checker import Summaries
+
+CHECKERS = [Summaries]
