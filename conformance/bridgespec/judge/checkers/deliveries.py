@@ -43,9 +43,11 @@ class Deliveries(Checker):
         self._outcomes: dict[Thread, _Outcome] = {}
         #: The latest injection about each child.
         self._latest: dict[Thread, Command] = {}
+        #: The first one.
+        self._first: dict[Thread, Command] = {}
 
     def forget(self, thread: Thread) -> None:
-        for table in (self._mailboxes, self._outcomes, self._latest):
+        for table in (self._mailboxes, self._outcomes, self._latest, self._first):
             table.pop(thread, None)
 
     def marked(self, mark: str, detail: Json) -> None:
@@ -79,8 +81,11 @@ class Deliveries(Checker):
             event = wrapper.event_in(text)
             self._check_wrapping(text, event)
             child = self.ledger.threads.get(str(event.get("thread_id")))
-            if isinstance(child, Child) and child.parent is parent:
+            if isinstance(child, Child) and child.kind == "judge":
+                self.fail("PROT-7", "a verdict in the call's result alone", "an event about the judge {0}", child.id)
+            elif isinstance(child, Child) and child.parent is parent:
                 self._latest[child] = command
+                self._first.setdefault(child, command)
                 self._match(command, parent, child, event)
                 for checker in self.ledger.checkers:
                     checker.event_sent(command, child, event)
@@ -263,7 +268,10 @@ class Deliveries(Checker):
         if (
             latest
             and latest.outcome == "uncertain"
-            and any(m.delivery is latest and m.answered_at < call.at for m in child.messages)
+            and (
+                (latest is self._first[child] and child.known_from_birth)
+                or any(m.delivery is latest and m.answered_at < call.at for m in child.messages)
+            )
         ):
             claim = snapshot.get("parent_delivery")
             self.expect("EVENT-9", claim != "delivered", "parent_delivery unconfirmed", "{0}", claim)

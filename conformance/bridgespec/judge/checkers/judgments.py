@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from bridgespec.judge.checker import Checker
 from bridgespec.judge.checkers import codes
+from bridgespec.judge.frames.reading import obj
 from bridgespec.judge.model import Call, Cause, Child
 from bridgespec.judge.strings import strings_in
 from bridgespec_spec import problems, protected_fields, protected_roles
@@ -59,6 +60,10 @@ class Judgments(Checker):
         marked &= self.expect("PROT-11", flag is True, "qualification_requires_host_verification true", "{0}", flag)
         if self._compare_with_turn(call, judge, "PROT-7") and marked:
             self._follows(call, "core/judgment", "CALL-5")
+        for name, value in obj(payload.get("host_event")).items():
+            self.expect(
+                "PROT-7", payload.get(name, value) == value, "the judge's own {0} in host_event", "{1}", name, value
+            )
         if role.tier == "routine":
             self.saw("PROT-10")
         if judge.misread and judge.misread[0] in ("model", "provider", "effort"):

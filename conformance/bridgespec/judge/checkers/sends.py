@@ -22,6 +22,9 @@ from bridgespec.judge.settings import Settings, first_difference
 from bridgespec.trace import Json
 from bridgespec_spec import error_codes
 
+#: A shorter message may turn up in the bridge's own words by chance.
+_SHORTEST_REPEAT = 12
+
 
 class Sends(Checker):
     def __init__(self, ledger: Ledger) -> None:
@@ -98,7 +101,16 @@ class Sends(Checker):
             self.fail(whole, "the message sent once", "it was sent again")
         elif not call.faults:
             self.expect(whole, str(call.text) in command.text, "the message {0}", "{1}", call.text, command.text)
+            self._check_nothing_added(whole, call, command)
             self._check_identity(call, child)
+
+    def _check_nothing_added(self, rule: str, call: Call, command: Command) -> None:
+        """A bridge may put words of its own around a message, but not the parent's."""
+        around = command.text.replace(str(call.text), "", 1)
+        if around and call.parent:
+            sent = (other.text for other in (call, *call.parent.answered) if other.tool == CHILD_TOOL and other.text)
+            again = next((text for text in sent if len(text) >= _SHORTEST_REPEAT and text in around), None)
+            self.expect(rule, again is None, "this message alone, once", "{0} came with it", again)
 
     def _sent_after_refusal(self, call: Call) -> None:
         cause = certain_cause(self.ledger, call)

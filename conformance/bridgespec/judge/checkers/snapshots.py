@@ -105,6 +105,8 @@ class Snapshots(Checker):
         if state != "completed":
             text = snapshot.get("final_text")
             self.expect("STATE-2", text is None, "no final_text in the state {0}", "{1}", state, text)
+        if turn and (said_in := obj(snapshot.get("last_event")).get("turn_id")):
+            self.expect("STATE-1", said_in == turn.id, "no last_event of an earlier turn", "one of {0}", said_in)
         self._check_question(child, snapshot, since)
         if turn:
             turn.shown_at = min(turn.shown_at, self.ledger.at)

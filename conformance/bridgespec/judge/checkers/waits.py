@@ -21,10 +21,13 @@ class Waits(Checker):
         #: For each child: the last thing that a bridge might take for a change, and the last that it must.
         self._stirred_at: dict[Thread, int] = {}
         self._changed_at: dict[Thread, int] = {}
+        #: Children that have had an event, whose delivery a bridge might take for a change as well.
+        self._heard_of: set[Thread] = set()
 
     def forget(self, thread: Thread) -> None:
         self._stirred_at.pop(thread, None)
         self._changed_at.pop(thread, None)
+        self._heard_of.discard(thread)
 
     def called(self, call: Call) -> None:
         if call.child and call.kind not in ("status", "wait"):
@@ -36,10 +39,12 @@ class Waits(Checker):
     def concluded(self, command: Command) -> None:
         if command.parent and command.kind != "start_thread":
             for child in {call.child for call in command.parent.calls if call.child and call is not command.call}:
-                self._stirred_at[child] = self.ledger.at
+                if child is command.thread or child in self._heard_of:
+                    self._stirred_at[child] = self.ledger.at
 
     def event_sent(self, command: Command, child: Child, event: Json) -> None:
         self._stirred_at[child] = command.at
+        self._heard_of.add(child)
         message = next((m for m in child.messages if m.shown_at == command.at), None)
         if message:
             self._changed_at[child] = message.at

@@ -104,7 +104,7 @@ class Wakes(Checker):
         if not isinstance(parent, Parent):
             return
         sleeper = self._sleeper(parent)
-        sleeper.ever_busy |= parent.busy and command.kind in ("deliver", "wake")
+        sleeper.ever_busy |= command.kind in ("deliver", "wake") and (parent.busy or command.reason == "busy")
         if command.kind == "resume" and parent.subscribed:
             sleeper.unheard = None
         elif command.kind == "deliver" and command.outcome == "accepted":
