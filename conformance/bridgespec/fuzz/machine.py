@@ -227,7 +227,7 @@ class Machine(RuleBasedStateMachine):
             values = stray_values(key) if call in ROLES and key not in protected_fields() else bad_values(tool, key)
             values = [*values, MISSING] if key == "thread_id" and call in ("status", "wait", "stop") else values
             # One pick in 60 each.
-            if which_key == 58:
+            if which_key == 58 and "desktop" not in self._without:
                 self._do("use_namespace", child.name, call)
             elif which_key == 59:
                 self._do("spoil", child.name, call, None, _among([None, [], "{}", 7], which_value))
