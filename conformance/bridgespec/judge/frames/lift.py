@@ -191,6 +191,8 @@ class Lift:
                 self._desktop_accepted(passage, obj(record.frame["result"]))
         elif record.source == "engine" and (command := self.commands.pop(id_of(record.frame), None)):
             record.scope = command.scope
+            if command.name.endswith(_READ_ONLY):
+                self.relay.own_replies.append((command.name, command.thread_id, record))
             reading.fill_outcome(command, record.frame)
             self._ledger.conclude(command)
             if command.kind == "start_thread" and command.thread_id in self._announced:

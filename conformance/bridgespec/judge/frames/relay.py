@@ -4,6 +4,7 @@ import contextlib
 import json
 from collections import defaultdict, deque
 from collections.abc import Iterable
+from operator import eq
 from typing import Any
 
 import msgspec
@@ -48,6 +49,8 @@ class Relay:
         self._seen_as: dict[str, dict[object, Passage]] = {"desktop": {}, "engine": {}}
         #: Junk and stray responses, which a bridge may pass on or drop.
         self._strays: deque[Record] = deque(maxlen=256)
+        #: Replies to the bridge's own reads, by method and thread. Such a read can look just like the desktop's.
+        self.own_replies: deque[tuple[str, str | None, Record]] = deque(maxlen=256)
         self._owed: defaultdict[Any, set[Passage]] = defaultdict(set)
         #: When the bridge was handed the latest frame that it has passed on: it was alive after that.
         self.alive_ms = 0.0
@@ -175,18 +178,26 @@ class Relay:
         self._settle(passage, passage.reply, record)
         return passage
 
-    def _compare_replies(self, passage: Passage, reply: Record, record: Record) -> None:
+    def _comparable(self, passage: Passage, reply: Record, record: Record) -> tuple[Json, Json]:
+        """The reply and what was passed on, without the differences that the contract allows."""
         method = passage.sent.frame["method"]
         sent, got = changes.content(reply.frame), changes.content(record.frame)
         for checker in self._ledger.checkers:
             if isinstance(checker, ProfileChecker):
                 got = checker.restored(passage.thread_id, sent, got)
         if method in changes.THREAD_LISTS:
-            self._find_leaks(reply, got)
             sent, got = (changes.without_threads(side, self._may_be_hidden) for side in (sent, got))
         elif method == "model/list" and "result" in sent:
             got = changes.without_added_models(got, sent)
-        if sent == got:
+        return sent, got
+
+    def _compare_replies(self, passage: Passage, reply: Record, record: Record) -> None:
+        method = passage.sent.frame["method"]
+        if method in changes.THREAD_LISTS:
+            self._find_leaks(reply, record.frame)
+        sent, got = self._comparable(passage, reply, record)
+        twins = (twin for *asked, twin in self.own_replies if asked == [method, passage.thread_id])
+        if sent == got or any(eq(*self._comparable(passage, twin, record)) for twin in twins):
             return
         others = (p.reply for p in self._asked[str(record.to)].values() if p.reply)
         if any(changes.content(other.frame) == got for other in others):
