@@ -34,6 +34,8 @@ def test_no_two_bridges_share_a_name():
 def test_a_broken_must_fails_the_run(bridge):
     report = build_report(run_broken(bridge))
     assert (report.exit_status, verdict_on(bridge.rule, report)) == (1, "fail"), findings_of(report)
+    # A bridge that merely crashes would prove nothing about its defect.
+    assert [case.stderr for case in report.cases if "internal fault" in case.stderr or "Traceback" in case.stderr] == []
 
 
 @at_level("SHOULD")

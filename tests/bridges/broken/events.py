@@ -2,6 +2,8 @@ import asyncio
 import json
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from bridgespec_broker.parent import wrap
 from bridgespec_broker.port import (
     HostError,
@@ -399,7 +401,8 @@ class WaitAndInject(Watchful, rule="EVENT-16", cases="events/returned-not-inject
 
     def result(self, call, payload):
         ended = argument(call, "action") == "wait" and payload.get("state") == "completed"
-        if ended and payload["turn_id"] in set(self.rounds[payload["thread_id"]]) - self.seen:
+        read = self.running.get(call.thread_id) == call.turn_id
+        if ended and read and payload["turn_id"] in set(self.rounds[payload["thread_id"]]) - self.seen:
             self.seen.add(payload["turn_id"])
             event = {"event": "turn_terminal", "event_id": f"{payload['turn_id']}:terminal", **payload}
             self.spawn(self.announce(call.thread_id, wrap(event)))
@@ -432,3 +435,26 @@ class AttentionIdsRestart(Broken, rule="EVENT-18", cases="events/ids-across-rest
     def snapshot(self, snapshot):
         self.renumber(snapshot["last_event"])
         super().snapshot(snapshot)
+
+
+class FollowUpsFinalAlsoInjected(WaitAndInject, rule="EVENT-16", cases="events/returned-not-injected/follow-up/glm"):
+    def result(self, call, payload):
+        if call.tool == "openai_child" and argument(call, "thread_id"):
+            super().result(replace(call, arguments={"action": "wait"}), payload)
+
+
+class UncertainOutcomeAsDelivered(Broken, rule="EVENT-9", cases="events/uncertain-question-or-outcome/outcome/glm"):
+    async def deliver(self, parent_id, text):
+        try:
+            await super().deliver(parent_id, text)
+        except UncertainError:
+            if event_in(text)["event"] != "turn_terminal":
+                raise
+
+
+class ProgressArrivesAsQuestion(Watchful, rule="EVENT-15", cases="reply-to/plain-follow-up/glm"):
+    """While a question is open."""
+
+    def event(self, event):
+        if event["event"] == "progress" and event["thread_id"] in self.questions:
+            event.update(event="question", reply_to=event["event_id"])

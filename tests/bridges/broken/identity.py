@@ -256,3 +256,26 @@ class FullSlotsRevealForeignChild(Watchful, rule="IDENT-7", cases="identity/fore
         ):
             return refusal("OPENAI_CHILD_PARENT_SLOTS_FULL")
         return await super().call(call)
+
+
+class MessageDoubled(_Rewrites, rule="IDENT-4", cases="identity/whole-message/chinese/glm"):
+    def rewritten(self, thread_id, message):
+        return f"{message}\n{message}" if self.rounds[thread_id] else message
+
+
+class SiblingsMessageIncluded(Watchful, rule="IDENT-4", cases="identity/right-sibling/glm"):
+    """One buffer serves all of a parent's children, and is never emptied."""
+
+    async def start_turn(self, thread_id, spec, message):
+        self.memory[spec.parent_id] = self.memory.get(spec.parent_id, "") + message
+        return await super().start_turn(thread_id, spec, self.memory[spec.parent_id])
+
+
+class FailedChildReplaced(Broken, rule="IDENT-2", cases="state/failure/failed/glm"):
+    def snapshot(self, snapshot):
+        if snapshot["state"] == "failed":
+            self.seen.add(snapshot["thread_id"])
+
+    def arguments(self, call, arguments):
+        if call.tool == "openai_child" and str(arguments.get("thread_id")) in self.seen:
+            del arguments["thread_id"]

@@ -212,3 +212,33 @@ class DeleteDoesNotCascade(Broken, rule="LIFE-8", cases="lifecycle/parent-delete
             self.send("to_engine", frame)
         else:
             super().from_desktop(frame)
+
+
+class CascadeHitsEveryParent(Watchful, rule="LIFE-5", cases="lifecycle/parent-stopped/interrupt/glm"):
+    def report(self, report):
+        super().report(report)
+        for parent_id in self.parents.keys() - {report.thread_id} if isinstance(report, ParentStopped) else ():
+            for child in self.working(parent_id):
+                self.stop(child)
+
+
+class OnlyFirstStopCascades(_Spares, rule="LIFE-4", cases="lifecycle/parent-stopped/interrupt/glm"):
+    def spared(self, report):
+        return [] if self.first("stop", report.thread_id) else self.children(report.thread_id)
+
+
+class StopNeverLifted(Broken, rule="LIFE-7", cases="lifecycle/stays-stopped/glm"):
+    def report(self, report):
+        if not isinstance(report, ParentContinued):
+            super().report(report)
+
+
+class StoppedChildsEndWakesParent(Watchful, rule="LIFE-7", cases="lifecycle/late-end-after-stop/glm"):
+    def report(self, report):
+        super().report(report)
+        if isinstance(report, ParentStopped):
+            self.seen.add(report.thread_id)
+        elif (
+            isinstance(report, TurnEnded) and (spec := self.specs.get(report.thread_id)) and spec.parent_id in self.seen
+        ):
+            self.spawn(self.host.wake(spec.parent_id))

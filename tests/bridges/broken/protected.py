@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 import bridgespec_spec
 from bridgespec_broker import offers
+from bridgespec_broker.parent import wrap
 from bridgespec_broker.port import HostError, MessageCompleted, ToolResult, TurnEnded, TurnView
 from tests.bridges.bridge import Broken, again, argument, refusal
 from tests.bridges.watchful import Watchful, error_of, is_protected, params_of
@@ -298,3 +299,33 @@ class BareRefusalForMissingField(Broken, rule="PROT-12", cases="protected/unfill
         if is_protected(call) and not all(isinstance(value, str) and value.strip() for value in values):
             return refusal("OPENAI_CHILD_REQUEST_INVALID")
         return await super().call(call)
+
+
+class HostEventNamesParentsTurn(Broken, rule="PROT-7", cases="protected/correction/sol/glm"):
+    def result(self, call, payload):
+        if "host_event" in payload:
+            payload["host_event"]["turn_id"] = call.turn_id
+
+
+class VerdictAlsoInjected(Broken, rule="PROT-7", cases="protected/correction/sol/glm"):
+    async def call(self, call):
+        result = await super().call(call)
+        if "judgment_tier" in result.payload:
+            ended = {"state": "completed", "version": 1, "last_event": None, "pending_reply_ids": []}
+            ended |= {
+                "schemaVersion": 2,
+                "agent_type": "openai_child",
+                "parent_delivery": "none",
+                "parent_wake": "none",
+            }
+            event = {**result.payload, **ended, "event": "turn_terminal", "event_id": call.call_id}
+            await self.host.deliver(call.thread_id, wrap(event))
+        return result
+
+
+class SolVerdictCached(Broken, rule="PROT-6", cases="protected/fresh-each-time/sol/glm"):
+    async def call(self, call):
+        key = call.thread_id, str(call.arguments)
+        if argument(call, "agent_type") != SOL or key not in self.memory:
+            self.memory[key] = await super().call(call)
+        return self.memory[key]

@@ -3,7 +3,7 @@ import asyncio
 from msgspec.structs import replace
 
 from bridgespec_broker.port import Message, MessageCompleted, ToolResult, TurnEnded, TurnView
-from tests.bridges.bridge import Broken, argument, refusal
+from tests.bridges.bridge import Broken, again, argument, refusal
 from tests.bridges.watchful import Watchful, error_of, is_protected
 
 
@@ -334,3 +334,42 @@ class AfterVersionDefaultsToZero(Broken, rule="STATE-11", cases="state/wait-with
         if arguments.get("action") == "wait" and arguments.get("after_version") is None:
             arguments["after_version"] = 0
         super().arguments(call, arguments)
+
+
+class LastEventOutlivesTurn(Broken, rule="STATE-1", cases="state/version-rises/glm"):
+    def snapshot(self, snapshot):
+        self.memory["latest"] = snapshot["last_event"] = snapshot["last_event"] or self.memory.get("latest")
+
+
+class WaitCappedAtOneSecond(Broken, rule="STATE-5", cases="state/outlasts-a-second/call/glm"):
+    def arguments(self, call, arguments):
+        if type(arguments.get("wait_ms")) is int and arguments["wait_ms"] <= 30_000:
+            arguments["wait_ms"] = min(arguments["wait_ms"], 1000)
+
+
+class TimeoutSharesWaitsDefault(Broken, rule="STATE-5", cases="state/outlasts-a-second/control/glm"):
+    def arguments(self, call, arguments):
+        if arguments.get("action") == "wait":
+            arguments.setdefault("timeout_ms", 1000)
+
+
+class SiblingEndsWait(Watchful, rule="STATE-5", cases="state/wait-ignores-sibling/glm"):
+    async def call(self, call):
+        if argument(call, "action") != "wait":
+            return await super().call(call)
+        ended = self.memory[call.thread_id] = asyncio.Future()
+        answer = asyncio.ensure_future(super().call(call))
+        await asyncio.wait([answer, ended], return_when=asyncio.FIRST_COMPLETED)
+        return await (answer if answer.done() else super().call(again(call, timeout_ms=0)))
+
+    def report(self, report):
+        super().report(report)
+        if isinstance(report, TurnEnded) and (spec := self.specs.get(report.thread_id)):
+            self.memory.pop(spec.parent_id, asyncio.Future()).set_result(None)
+
+
+class EndKeepsVersion(Broken, rule="STATE-8", cases="state/version-rises/glm"):
+    def snapshot(self, snapshot):
+        if snapshot["state"] == "completed":
+            snapshot["version"] = self.memory.get(snapshot["thread_id"], 0)
+        self.memory[snapshot["thread_id"]] = snapshot["version"]
