@@ -16,6 +16,8 @@ _LONG_POLL_MS = 20_000
 _GOODBYE_SECONDS = 1.0
 #: Keeps a server that does not hold a poll open from being asked without pause.
 _PAUSE_AFTER_NOTHING = 0.002
+#: While posts are queued nothing waits for the poll, and one poll for many commands is much cheaper than one for each.
+_PAUSE_WHILE_POSTING = 0.01
 
 
 class Receiver(Protocol):
@@ -116,6 +118,8 @@ class Channel:
     async def _long_poll(self) -> None:
         if not await self._poll(self._polling, _LONG_POLL_MS):
             await asyncio.sleep(_PAUSE_AFTER_NOTHING)
+        elif not self._posts.empty():
+            await asyncio.sleep(_PAUSE_WHILE_POSTING)
 
     async def _poll(self, connection: Connection, wait_ms: int) -> bool:
         """Whether there were any commands."""
