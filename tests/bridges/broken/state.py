@@ -145,6 +145,18 @@ class UnboundedWait(Broken, rule="STATE-4", cases="state/default-wait/glm"):
             arguments.setdefault("wait_ms", 30_000)
 
 
+class ZeroWaitAsDefault(Broken, rule="STATE-4", cases="state/waits-end-in-order/zero/glm"):
+    def arguments(self, call, arguments):
+        if arguments.get("wait_ms") == 0:
+            del arguments["wait_ms"]
+
+
+class DefaultWaitOfThreeSeconds(Broken, rule="STATE-4", cases="state/waits-end-in-order/default/glm"):
+    def arguments(self, call, arguments):
+        if "thread_id" in arguments and call.tool == "openai_child":
+            arguments.setdefault("wait_ms", 3000)
+
+
 class ZeroTimeoutAsDefault(Broken, rule="STATE-4", cases="state/short-waits/control-zero/glm"):
     def arguments(self, call, arguments):
         if arguments.get("timeout_ms") == 0:

@@ -13,6 +13,7 @@ from bridgespec_spec import limit
 STOP_BOUND_MS = 1000 * limit("stop_seconds")
 #: Below this, timers are too coarse to tell an early return from a punctual one.
 _SHORTEST_TIMED_MS = 200
+_OVERDUE_MS = 300
 
 
 class Waits(Checker):
@@ -68,6 +69,16 @@ class Waits(Checker):
         texts = "a wait of {0} ms, since nothing changed", "it returned after {1} ms"
         if self.expect(rule, took > asked / 2, *texts, asked, round(took)):
             self.saw("STATE-4")
+            self._find_overdue(call)
+
+    def _find_overdue(self, witness: Call) -> None:
+        """No clock can tell a late wait from a slow machine, but a later wait that runs out first can."""
+        parent = witness.parent
+        if parent is None or parent.commands:
+            return
+        for debt in self.owed(parent):
+            if debt.rule == "STATE-4" and witness.t_ms - max(debt.due_ms, parent.engine_ms) > _OVERDUE_MS:
+                self.fail("STATE-4", debt.what, "it still waits, though a wait that began after that has run out")
 
     def owed(self, parent: Parent) -> Iterator[Debt]:
         # A bridge may handle nothing else of the family while it waits for a stop to be confirmed.
@@ -82,7 +93,7 @@ class Waits(Checker):
     def _due(self, call: Call, parent: Parent) -> tuple[str, str, float] | None:
         child, now = call.child, call.t_ms
         if call.acted_at == NEVER and (cause := certain_cause(self.ledger, call)) and cause.rule != "CALL-11":
-            replaying = call.repeats and call.repeats.pending and call.kind != "question"
+            replaying = call.repeats and call.repeats.pending
             return None if replaying else (cause.rule, f", refused with {cause.codes[0]}: {cause.why}", now)
         if isinstance(call, Message):
             waiting = call.kind == "question" or parent.compacting or held_back(child)
