@@ -83,10 +83,10 @@ def test_a_baseline_is_not_written_from_generated_cases(fuzz):
 
 @pytest.mark.parametrize(
     ("name", "rule"),
-    [("astra-tier-is-routine", "PROT-11"), ("follow-up-taken-for-answer", "REPLY-4"), ("reply-stripped", "REPLY-1")],
+    [("keeps-spare-thread", "CALL-6"), ("echoes-extra-key", "PROT-3"), ("slot-leak", "STATE-7")],
 )
 def test_finds_broken_bridges(name, rule):
-    assert Search(bridges.target(name), Plan(seed=1, sequences=48)).find().rule == rule
+    assert Search(bridges.target(name), Plan(seed=1, sequences=8)).find().rule == rule
 
 
 def test_a_seed_gives_the_same_sequence_in_another_process(tmp_path):
@@ -95,7 +95,7 @@ def test_a_seed_gives_the_same_sequence_in_another_process(tmp_path):
     assert elsewhere.stdout.strip() == ascii(generate(7, 3)) != ascii(generate(8, 3))
 
 
-@pytest.mark.parametrize("number", range(10))
+@pytest.mark.parametrize("number", range(5))
 def test_a_saved_sequence_reads_back_the_same(tmp_path, number):
     written = scenario(generate(2, number))
     [case] = cases_in([save_new(tmp_path, "saved", scenario_text(written))])

@@ -1,7 +1,6 @@
 """The whole model: the conversation, calls that must be refused, and what the desktop and the engine do to both."""
 
 import contextlib
-import copy
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -240,4 +239,4 @@ class Model(Conversation):
 def steps_of(moves: Iterable[Move]) -> list[Json]:
     model = Model()
     model.make(*moves)
-    return copy.deepcopy(model.steps)
+    return model.steps

@@ -1,51 +1,49 @@
 """Shrinks a failing sequence. Each round tries many candidates at once, so that their deadlines overlap."""
 
+import itertools
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from bridgespec.fuzz.model import Move, steps_of
+from bridgespec.fuzz.model import Model, Move, steps_of
 
 Moves = list[Move]
 #: Says of each candidate whether it still fails in the same way; None if the target can no longer be tried.
 Trial = Callable[[Sequence[Moves]], list[bool] | None]
 #: An edit maps positions to the moves that take their place.
 Edit = dict[int, tuple[Move, ...]]
-_MOST_CANDIDATES = 48
+_MOST_CANDIDATES, _MOST_COMBINATIONS = 32, 6
 
 
 def shrink(moves: Moves, trial: Trial, seconds: float) -> list[Moves]:
     """Ever shorter sequences that failed, beginning with `moves`. No round begins after `seconds`."""
     deadline, history = time.monotonic() + seconds, [moves]
     tried: set[str] = set()
-    promising: list[Moves] = []
+    combined: list[Moves] = []
     while time.monotonic() < deadline:
         best = history[-1]
-        candidates: list[tuple[Moves, Edit]] = []
-        for candidate, edit in [*((one, {}) for one in promising), *((_edited(best, e), e) for e in _edits(best))]:
-            steps = steps_of(candidate)
-            if (
-                len(candidates) < _MOST_CANDIDATES
-                and steps
-                and _size(candidate) < _size(best)
-                and repr(steps) not in tried
-            ):
-                tried.add(repr(steps))
-                candidates.append((candidate, edit))
+        offered = itertools.chain(((one, Edit()) for one in combined), ((_edited(best, e), e) for e in _edits(best)))
+        candidates = list(itertools.islice(_new_and_smaller(offered, best, tried), _MOST_CANDIDATES))
         verdicts = trial([candidate for candidate, _ in candidates]) if candidates else None
         if verdicts is None:
             break
-        failing = sorted(
-            (pair for pair, fails in zip(candidates, verdicts, strict=True) if fails), key=lambda p: _size(p[0])
-        )
+        failing = sorted(itertools.compress(candidates, verdicts), key=lambda pair: _size(pair[0]))
         history += [_effective(candidate) for candidate, _ in failing[:1]]
         # Edits that are harmless one by one are often harmless together.
-        promising, together = [], Edit()
-        for _, edit in failing:
-            together = edit | together
-            promising.insert(0, _edited(best, together))
-        promising = promising[:: max(1, len(promising) // 6)]
+        unions = list(itertools.accumulate((edit for _, edit in failing), lambda union, edit: edit | union))
+        combined = [_edited(best, union) for union in unions[:: -max(1, len(unions) // _MOST_COMBINATIONS)]]
     return history
+
+
+def _new_and_smaller(
+    offered: Iterable[tuple[Moves, Edit]], than: Moves, tried: set[str]
+) -> Iterator[tuple[Moves, Edit]]:
+    bound = _size(than)
+    for candidate, edit in offered:
+        steps = steps_of(candidate)
+        if steps and (text := repr(steps)) not in tried and (len(steps), len(text)) < bound:
+            tried.add(text)
+            yield candidate, edit
 
 
 def _size(moves: Moves) -> tuple[int, int]:
@@ -55,8 +53,12 @@ def _size(moves: Moves) -> tuple[int, int]:
 
 def _effective(moves: Moves) -> Moves:
     """Without the moves that no longer write anything."""
-    counts = [len(steps_of(moves[:end])) for end in range(len(moves) + 1)]
-    return [move for move, before, after in zip(moves, counts, counts[1:], strict=False) if after > before]
+    model, kept = Model(), []
+    for move in moves:
+        written = len(model.steps)
+        model.make(move)
+        kept += [move] * (len(model.steps) > written)
+    return kept
 
 
 def _edited(moves: Moves, edit: Edit) -> Moves:
