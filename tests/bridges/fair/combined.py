@@ -1,6 +1,6 @@
 """Every freedom once, in as few bridges as can hold them, so that CI needs few whole runs."""
 
-from tests.bridges.fair import conduct, controls, framing, payloads
+from tests.bridges.fair import conduct, controls, framing, payloads, permits, summaries
 
 
 class OtherDialect(
@@ -12,6 +12,8 @@ class OtherDialect(
     payloads.LastApplicableCode,
     payloads.RefusesNull,
     controls.OtherControlResults,
+    permits.OtherPermitReading,
+    summaries.LiveSummaries,
     conduct.TextInput,
     conduct.DeclinesRequests,
     conduct.ReadOnlyChildren,

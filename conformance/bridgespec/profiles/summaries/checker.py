@@ -150,9 +150,10 @@ class Summaries(ProfileChecker):
 
     def commanded(self, command: Command) -> None:
         parent = command.parent
-        if command.kind not in _REACHES_A_MODEL or command.call or parent is None or parent.children:
+        if command.kind not in _REACHES_A_MODEL or command.call or isinstance(command.thread, Child) or not parent:
             return
-        if parent.known_from_birth and not parent.answered and any(self._notes.get(parent, {}).values()):
+        has_delegated = parent.children or parent.answered or not parent.known_from_birth
+        if not has_delegated and any(self._notes.get(parent, {}).values()):
             self.fail("SUM-6", "nothing sent to a model for a parent that has not delegated", "{0}", command.name)
 
     # History
