@@ -398,14 +398,14 @@ class Session:
     async def _ask_to_interrupt(self, turn: Turn, pauses_s: tuple[float, ...] = (0.05, 0.5, 5)) -> bool:
         if turn.id is None or turn.ended:
             return True
-        stops = self._stops
+        occasion = self._stops, turn.started
         try:
             await self.broker.host.interrupt_turn(self.id, turn.id)
         except HostError:
             if not turn.ended:  # it may have ended by itself, with the report still on its way
                 with suppress(HostError, Refusal):
                     await self.read_back()
-            if stops != self._stops:  # a stop that came meanwhile has had no try of its own
+            if occasion != (self._stops, turn.started):  # a stop or a start since then has had no try of its own
                 return await self._ask_to_interrupt(turn, pauses_s)
             # A model that asked for the stop is told, and can ask again. Nobody would repeat the user's.
             if pauses_s and not turn.ended and (self.parent.stopped or not self.is_permitted()):
