@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import time
 from datetime import datetime
 from fnmatch import fnmatchcase
@@ -93,7 +94,8 @@ class Permits:
             return
         try:
             with self.file.open("rb") as stream:
-                data = stream.read(min(self.file.stat().st_size, MAX_FILE_BYTES) + 1)
+                # The open file's size: by now the path may name its replacement.
+                data = stream.read(min(os.fstat(stream.fileno()).st_size, MAX_FILE_BYTES) + 1)
             if data != self._data:
                 self._data = data
                 self._by_parent, self.problem = parse_permits(data), None

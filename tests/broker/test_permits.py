@@ -85,3 +85,17 @@ def test_with_no_permit_the_refusal_says_how_to_allow(start):
     desktop = start("--profile", "permits")
     desktop.open_parent()
     assert "--allow MODEL:EFFORT" in desktop.delegate()["message"]
+
+
+def test_a_file_that_is_replaced_during_a_read_is_read_whole(tmp_path):
+    class ReplacedOnceOpen(type(tmp_path)):
+        """Opens the long file, while its name already leads to the short one."""
+
+        def open(self, *arguments):
+            return (tmp_path / "long").open(*arguments)
+
+    (tmp_path / "long").write_text('{"permits": [{"model": "m", "effort": "e"}]}')
+    (tmp_path / "short").write_text('{"permits": []}')
+    permits = Permits([], ReplacedOnceOpen(tmp_path / "short"))
+    assert permits.problem is None
+    assert permits.covers("parent", "m", "e", "task")

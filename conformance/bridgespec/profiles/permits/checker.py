@@ -104,9 +104,7 @@ class Permits(ProfileChecker):
         if call.code in codes.POLICY:
             fitting = {cause.rule for cause in self.causes(call) if call.code in cause.codes}
             if bar := self._bar(call):
-                self.expect(
-                    bar.rule, call.acted_at == NEVER, "nothing sent, since {0}", "its message was sent", bar.why
-                )
+                self.expect(bar.rule, call.acted_at == NEVER, f"nothing sent, since {bar.why}", "its message was sent")
             if fitting == {"PERMIT-8"}:
                 self.fail("PERMIT-8", "the file read as it is without the mark", "refused with {0}", call.code)
             elif not fitting and not bar:
@@ -119,7 +117,7 @@ class Permits(ProfileChecker):
             # Which of several calls a thread is for shows only later, so one that may have it is enough.
             waiting = [call for call in command.parent.calls if call.kind in (*_NEW_WORK, "profile") and not call.child]
             if (bar := self._bar(command.call)) and all(map(self._bar, waiting)):
-                self.fail(bar.rule, "no thread, since {0}", "a thread for {1}", bar.why, command.wanted.model)
+                self.fail(bar.rule, f"no thread, since {bar.why}", "a thread for {0}", command.wanted.model)
         elif command.kind == "interrupt" and (found := self._running(command)):
             turn, watch = found
             if watch.saw_a_change:
