@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from bridgespec.judge.checker import Checker
+from bridgespec.judge.checker import Checker, ProfileChecker
 from bridgespec.judge.checkers import codes, wrapper
 from bridgespec.judge.checkers.admission import certain_cause
 from bridgespec.judge.checkers.snapshots import UNSURE
@@ -79,6 +79,8 @@ class Deliveries(Checker):
             self.expect("EVENT-3", text, "a user message with one input_text", "{0}", item)
             text = text or max(strings_in(item), key=len, default="")
             event = wrapper.event_in(text)
+            if any(isinstance(c, ProfileChecker) and str(event.get("event")) in c.events for c in self.ledger.checkers):
+                continue
             self._check_wrapping(text, event)
             child = self.ledger.threads.get(str(event.get("thread_id")))
             if isinstance(child, Child) and child.kind == "judge":
@@ -281,7 +283,7 @@ class Deliveries(Checker):
         self._told(child, turn)
         outcome = self._outcomes.get(child)
         # Nobody reads the result of a call whose own turn is over.
-        asked_in = call.caller and call.caller.turns.get(call.turn_id)
+        asked_in = call.caller.turns.get(call.turn_id) if call.caller else None
         read = call.kind != "list" and (asked_in is None or asked_in.active)
         if outcome and outcome.turn is turn and state == "completed" and read:
             # A call made after the turn's end may simply have crossed the event.
