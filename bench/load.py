@@ -1,6 +1,6 @@
 """Load on the reference, over both bindings: `python -m bench.load [PARENTS [GENERATIONS]]`.
 
-In each generation every parent fills its slots, all the children ask at once, each gets its own answer, and all
+In each generation every parent fills its slots, all the children ask, each gets its own answer, and all
 finish. The rule checkers read every frame, so a lost, doubled or misrouted message ends the run. The cost is the
 broker's own CPU time, which the runner's work and a busy machine hardly change.
 """
@@ -24,6 +24,8 @@ from bridgespec_spec import max_active_children
 
 SLOTS = range(max_active_children())
 CALLS_PER_CHILD = 4
+#: Parents whose calls are in flight together. All the children stay active, and their questions open, meanwhile.
+ACTING_AT_ONCE = 10
 #: Two measurements of the same work differ by up to this much.
 NOISE = 1.25
 
@@ -50,6 +52,18 @@ def conversation(parent: int) -> Case:
     return Case(f"load/{parent}", scenario, "glm" if parent % 2 else "deepseek")
 
 
+async def play(player: Player, phase: int) -> None:
+    try:
+        await player.play_step(player.case.scenario.steps[phase], str(phase + 1))
+    finally:
+        stop_if_failed(player)
+
+
+def stop_if_failed(player: Player) -> None:
+    if player.has_failed():
+        raise SystemExit(describe_case(player.result()))
+
+
 async def generations(target: Target, parents: int, count: int) -> list[tuple[float, float]]:
     """For each generation: the broker's CPU seconds, and the seconds that passed."""
     session, costs = Session(target, (), timeout=30), []
@@ -61,13 +75,11 @@ async def generations(target: Target, parents: int, count: int) -> list[tuple[fl
         for _ in range(count):
             cpu, began = sum(broker.cpu_times()[:2]), time.perf_counter()
             for phase in range(len(players[0].case.scenario.steps)):
-                steps = (player.play_step(player.case.scenario.steps[phase], str(phase + 1)) for player in players)
-                errors = await asyncio.gather(*steps, return_exceptions=True)
-                for player, error in zip(players, errors, strict=True):
-                    if error or player.has_failed():
-                        raise SystemExit(f"{error!r}\n{describe_case(player.result())}")
+                for first in range(0, parents, ACTING_AT_ONCE):
+                    await asyncio.gather(*(play(player, phase) for player in players[first:][:ACTING_AT_ONCE]))
             costs.append((sum(broker.cpu_times()[:2]) - cpu, time.perf_counter() - began))
             for player in players:
+                stop_if_failed(player)
                 player.scope.records.clear()
     finally:
         await session.close()

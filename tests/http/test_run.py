@@ -2,6 +2,7 @@
 
 import json
 import socket
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -115,6 +116,23 @@ def test_a_server_that_never_answers_a_call_passes_nothing(capsys):
         report = bridgespec.run(url=url, only=["basics"], timeout=1)
     assert (report.exit_status, "spec/http.md" in report.advice) == (1, True)
     assert {rule.id for rule in report.rules if rule.verdict == "pass"} <= {"HTTP-1"}
+
+
+def test_a_poll_that_does_not_wake_is_named(capsys):
+    released = threading.Event()
+
+    def answer(request):
+        if request.command != "GET":
+            return OPENED if request.path == "/v1/hosts" else (204, {}, "")
+        if not request.path.endswith("wait_ms=0"):
+            released.wait()
+        return 200, {}, '{"commands": [{"id": 1, "type": "wake", "thread_id": "P"}]}'
+
+    with answering(answer) as (url, _):
+        status, output = run(capsys, "--url", url, "--only", "basics", "--timeout", "1")
+        released.set()
+    assert status == 3
+    assert "it has not answered the open poll" in output
 
 
 @pytest.mark.parametrize(

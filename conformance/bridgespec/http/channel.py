@@ -3,10 +3,12 @@
 import asyncio
 import contextlib
 import itertools
+import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from bridgespec.errors import NoVerdictError
 from bridgespec.http.client import Answer, Connection, ExchangeError
 from bridgespec.text import brief
 from bridgespec.trace import Json, dump_json
@@ -14,10 +16,10 @@ from bridgespec_spec.openapi import http_limit, problem_with
 
 _LONG_POLL_MS = 20_000
 _GOODBYE_SECONDS = 1.0
-#: Keeps a server that does not hold a poll open from being asked without pause.
-_PAUSE_AFTER_NOTHING = 0.002
-#: While posts are queued nothing waits for the poll, and one poll for many commands is much cheaper than one for each.
-_PAUSE_WHILE_POSTING = 0.01
+#: A server may give up on a command whose result is much later than this, and would be blamed for the host's delay.
+_LONGEST_QUEUEING = 20.0
+#: After an empty answer, so as not to spin; and while posts are queued, since one poll for many commands costs less.
+_PAUSE_BETWEEN_POLLS = 0.01
 
 
 class Receiver(Protocol):
@@ -39,6 +41,7 @@ class _Post:
     size: int = 0
     then: list[Callable[[Answer], None]] = field(default_factory=list)
     is_probe: bool = False
+    queued_at: float = field(default_factory=time.monotonic)
 
 
 class Channel:
@@ -51,12 +54,13 @@ class Channel:
         self._last: _Post | None = None
         self._request_ids = (f"r{number}" for number in itertools.count(1))
         self._received = 0
+        self._polled, self._poll_is_due = asyncio.Event(), False
         self._most_bytes = http_limit("body_bytes") // 2
         self._tasks = [asyncio.create_task(self._forever(work)) for work in (self._post_next, self._long_poll)]
 
     @property
     def waiting_for(self) -> str | None:
-        return self._posting.waiting_for
+        return "the open poll, though it has commands for it" if self._poll_is_due else self._posting.waiting_for
 
     def report(self, report: Json) -> None:
         line, batch = dump_json(report), self._last
@@ -93,6 +97,11 @@ class Channel:
     async def _post_next(self) -> None:
         post, answer = await self._posts.get(), Answer(204, b"")
         self._last = None if post is self._last else self._last
+        if post.reports and time.monotonic() - post.queued_at > _LONGEST_QUEUEING:
+            raise NoVerdictError(
+                f"posts take so long that the host is over {_LONGEST_QUEUEING:g} s behind with its reports; "
+                "play fewer cases at a time, with --only or --shard"
+            )
         if post.body:
             answer = await self._post(post.path, post.body)
         elif post.reports or post.is_probe:
@@ -101,8 +110,8 @@ class Channel:
             if (answer := await self._post(post.path, body)).status != 204:
                 sent = brief(b",".join(post.reports).decode())
                 raise ExchangeError(f"answered POST {post.path} with {answer}, not with 204; the reports were {sent}")
-        while post.is_probe and await self._poll(self._posting, 0):
-            pass
+        if post.is_probe:
+            await self._catch_up()
         for then in post.then:
             then(answer)
 
@@ -115,32 +124,31 @@ class Channel:
                 self._receiver.broke("HTTP-3", f"{answer} again, for the repeated POST {path}", str(again))
         return answer
 
-    async def _long_poll(self) -> None:
-        if not await self._poll(self._polling, _LONG_POLL_MS):
-            await asyncio.sleep(_PAUSE_AFTER_NOTHING)
-        elif not self._posts.empty():
-            await asyncio.sleep(_PAUSE_WHILE_POSTING)
+    async def _catch_up(self) -> None:
+        """Only looks: if it took the commands, it would hide a server whose open polls do not wake."""
+        while waiting := await self._fetch(self._posting, after := self._received, 0):
+            self._poll_is_due = True
+            while self._received < max(waiting[-1]["id"], after + 1):
+                self._polled.clear()
+                await self._polled.wait()
+            self._poll_is_due = False
 
-    async def _poll(self, connection: Connection, wait_ms: int) -> bool:
-        """Whether there were any commands."""
+    async def _long_poll(self) -> None:
         after = self._received
-        commands = await self._fetch(connection, after, wait_ms)
-        if commands and "polls" in self.loses_answers_to and connection is self._polling:
-            connection.close()
-            again = await self._fetch(connection, after, 0)
-            # A probe's own poll may have acknowledged them in between.
-            if self._received == after and again[:1] != commands[:1]:
+        commands = await self._fetch(self._polling, after, _LONG_POLL_MS)
+        if commands and "polls" in self.loses_answers_to:
+            self._polling.close()
+            if (again := await self._fetch(self._polling, after, 0))[:1] != commands[:1]:
                 expected = f"the command {brief(commands[0])} again, for the repeated poll with after={after}"
                 self._receiver.broke("HTTP-2", expected, brief(again))
         for command in commands:
-            if command["id"] > self._received + 1 or command["id"] <= after:
-                raise ExchangeError(
-                    f"answered a poll with {brief(command)}, where command {self._received + 1} is next"
-                )
-            if command["id"] > self._received:
-                self._received += 1
-                self._receiver.commanded(command)
-        return bool(commands)
+            if command["id"] != self._received + 1:
+                raise ExchangeError(f"answered a poll with {brief(command)}, where {self._received + 1} is next")
+            self._received += 1
+            self._receiver.commanded(command)
+        self._polled.set()
+        if not commands or not self._posts.empty():
+            await asyncio.sleep(_PAUSE_BETWEEN_POLLS)
 
     async def _fetch(self, connection: Connection, after: int, wait_ms: int) -> list[Json]:
         query = f"/commands?after={after}&wait_ms={wait_ms}"
