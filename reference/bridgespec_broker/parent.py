@@ -55,6 +55,11 @@ class Parent:
         self._woken_turn: str | None = None
         self._wake_owed = False
 
+    @property
+    def awaits_wake(self) -> bool:
+        """An event will open the parent's next turn."""
+        return self.waking or self._wake_owed
+
     def check_not_stopped(self, stops_at_arrival: int) -> None:
         if self.stopped or self.stops != stops_at_arrival:
             raise Refusal("OPENAI_CHILD_PARENT_STOPPED")

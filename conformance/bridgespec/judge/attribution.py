@@ -80,7 +80,9 @@ class Attribution:
     def _likely_creator(self, command: Command) -> Call | None:
         wanted = command.wanted
         waiting = [call for call in self._creating if call.child is None]
-        nearby = [call for call in waiting if _cwd(call) == wanted.cwd]
+        source = self._threads.get(command.thread_id or "")  # of a fork
+        family = source.parent if isinstance(source, Child) else source
+        nearby = [call for call in waiting if call.parent is family] or [c for c in waiting if _cwd(c) == wanted.cwd]
         if not nearby and wanted.cwd in self._latest_parent_in:
             return None
         return _best(nearby or waiting, command)

@@ -66,6 +66,8 @@ class ProfileChecker(Checker):
 
     #: Its tools: their calls arrive with the kind `profile`, and so do the threads that they start.
     tools: frozenset[str] = frozenset()
+    #: The kinds of event that it judges itself. The core still judges the wakes that follow them.
+    events: frozenset[str] = frozenset()
 
     def claims(self, record: Record) -> bool:
         """Sees each frame first. True if the profile accounts for it, so that the core must not judge it."""

@@ -90,6 +90,8 @@ def _call(cast: Cast, thread: SimThread, action: ModelAction) -> Call | None:
     asked, _ = cast.session.judge.lift.engine_asks.get(key, (None, None))
     if isinstance(asked, Call):
         cast.calls.append(asked)
+        if asked.kind == "profile":  # its checker knows which argument is the message
+            cast.text({"$literal": asked.text})
         return asked
     if not thread.subscribed:
         raise ImpossibleStepError("the engine withholds the call, since nobody is subscribed to the thread")

@@ -4,7 +4,7 @@ import os
 
 from bridgespec_broker.port import Json, ThreadSpec, ThreadView, UncertainError, Wake
 from bridgespec_broker.stdio import codex
-from bridgespec_broker.stdio.frames import Frame, text
+from bridgespec_broker.stdio.frames import Frame, dig, text
 from bridgespec_broker.stdio.relay import EngineError, EngineRefusedError, Relay
 
 _SOURCES = {"child": "aicli.background-child", "judge": "aicli.protected-judgment"}
@@ -45,13 +45,20 @@ class EngineHost:
 
         if spec.hidden:
             self._hidden_sources.add(source)
-        params = {**codex.thread_settings(spec), "ephemeral": False, "threadSource": source, **params}
+        params = {**self._settings(spec), "ephemeral": False, "threadSource": source, **params}
         if spec.instructions:
             params["developerInstructions"] = spec.instructions
         return codex.read_thread(await self._relay.request(method, params, hide))
 
+    def _settings(self, spec: ThreadSpec) -> Json:
+        """A thread on its parent's provider needs the definition that only the parent's own request may hold."""
+        settings, config = codex.thread_settings(spec), dig(self.parent_settings.get(spec.parent_id), "config")
+        if spec.provider != "openai" and isinstance(config, dict):
+            settings["config"] |= {key: value for key, value in config.items() if key.startswith("model_providers")}
+        return settings
+
     async def load_thread(self, thread_id: str, spec: ThreadSpec) -> ThreadView:
-        params = {"threadId": thread_id, **codex.thread_settings(spec)}
+        params = {"threadId": thread_id, **self._settings(spec)}
         return codex.read_thread(await self._relay.request("thread/resume", params))
 
     async def read_thread(self, thread_id: str, with_turns: bool) -> ThreadView:

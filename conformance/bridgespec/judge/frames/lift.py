@@ -195,7 +195,8 @@ class Lift:
                 self.relay.own_replies.append((command.name, command.thread_id, record))
             reading.fill_outcome(command, record.frame)
             self._ledger.conclude(command)
-            if command.kind == "start_thread" and command.thread_id in self._announced:
+            hidden = not (command.call and command.call.kind == "profile")
+            if command.kind == "start_thread" and hidden and command.thread_id in self._announced:
                 self._verdicts.fail("PRIV-4", "no frame of the hidden thread {0}", "thread/started", command.thread_id)
         else:
             self.relay.stray(record)
