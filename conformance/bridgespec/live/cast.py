@@ -133,7 +133,7 @@ class Cast:
             reached = goal is None or goal()
             awaited = [debt for debt in debts if debt.due_ms <= now_ms or (not reached and debt.about is about)]
             if reached and not awaited:
-                session.progress_ms = now_ms
+                session.progressed()
                 return
             due_ms = max(min((debt.due_ms for debt in awaited), default=began_ms), began_ms, session.progress_ms)
             patience = _PATIENCE_AFTER_FAILURE if self.has_failed() else session.timeout

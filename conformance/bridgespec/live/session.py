@@ -188,7 +188,7 @@ class Session:
         self.judge.verdicts.record.detail = detail
 
     def progressed(self) -> None:
-        self.progress_ms = self.now_ms()
+        self.progress_ms = max(self.progress_ms, self.now_ms())
 
     def crashed(self, error: Exception) -> None:
         # The event loop would only log it, and the target would be blamed for the silence.
