@@ -133,7 +133,9 @@ class Admission(Checker):
         yield from _stricter_readings(call)
         if call.repeats:
             why = "the call id was used before"
-            yield Cause("CALL-7", codes.child("REQUEST_INVALID"), why, call.repeats.success is not False)
+            # The first result again may be a refusal whose cause has passed.
+            allowed = (*codes.child("REQUEST_INVALID"), *filter(None, [call.repeats.code]))
+            yield Cause("CALL-7", allowed, why, call.repeats.success is not False)
         if call.namespaced or len(call.id) > _LONGEST_CALL_ID:
             why = "the call has a namespace or an overlong id"
             yield Cause("CALL-4", codes.child("REQUEST_INVALID"), why, call.namespaced)
