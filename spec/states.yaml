@@ -29,6 +29,7 @@ transitions:
   - {from: ended, to: running, cause: the engine accepts a follow-up}
   - {from: ended, to: unconfirmed, cause: the send is uncertain}
   - {from: unconfirmed, to: running, cause: the read-back shows a live turn}
+  - {from: unconfirmed, to: idle, cause: the read-back shows no turn}
   - {from: active, to: not_loaded, cause: restart}
   - {from: ended, to: not_loaded, cause: restart}
   - {from: not_loaded, to: ended, cause: loaded with a past turn}

@@ -29,7 +29,7 @@ TRANSITIONS: dict[str, dict[str, str]] = {
     },
     "stopping": {"stop_timed_out": "stop_unconfirmed", **_ENDS},
     "stop_unconfirmed": _ENDS,
-    "unconfirmed": {"found_cut_off": "suspended", "turn_accepted": "running", **_ENDS},
+    "unconfirmed": {"found_no_turn": "idle", "found_cut_off": "suspended", "turn_accepted": "running", **_ENDS},
     "suspended": {**_AT_REST, **_ENDS},
     **dict.fromkeys(_ENDS.values(), _AT_REST),
 }

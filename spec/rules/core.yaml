@@ -166,7 +166,7 @@ Identity:
     reason: A parent has authority over its own children alone.
   - id: IDENT-6
     level: MUST
-    text: A child is not used if the engine reads back another model, provider, effort, directory, session or approval policy, or a wider sandbox, at its start or when it is loaded again.
+    text: A child is not used if the engine reads back another model, provider, effort, directory, session or approval policy, or a wider sandbox, at its start or when it is loaded again; nor if its permission profile has changed by then.
     reason: The engine's settings decide what runs, not the request.
   - id: IDENT-7
     level: SHOULD

@@ -27,7 +27,7 @@ def add_target_options(parser: argparse.ArgumentParser) -> None:
 
 def seconds(text: str) -> float:
     if not 0 < float(text) <= 3600:
-        raise argparse.ArgumentTypeError(f"{text} is not between 0 and 3600 seconds")
+        raise argparse.ArgumentTypeError(f"{text} is not a time above 0 and up to 3600 seconds")
     return float(text)
 
 

@@ -218,6 +218,9 @@ class Ledger:
             command.turn = self.turn(thread, command.turn_id, command)
             if command.call:
                 command.call.turn = command.turn
+            elif command.kind == "wake" and command.turn.command is None:
+                # The turn showed itself before the reply that says whose it is.
+                command.turn.command, command.turn.requested_at = command, command.at
         elif command.kind == "unsubscribe":
             thread.subscribed = False
         elif command.kind in ("read", "resume"):

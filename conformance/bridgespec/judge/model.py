@@ -53,6 +53,7 @@ class Turn(Struct, eq=False):
     end_shown_at: int = NEVER
     #: Something has happened that allows the bridge to interrupt it.
     may_stop: bool = False
+    interrupt_accepted: bool = False
 
     @property
     def active(self) -> bool:

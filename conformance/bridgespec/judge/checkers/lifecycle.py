@@ -46,6 +46,8 @@ class Lifecycle(Checker):
 
     def demand_stop(self, parent: Parent, turn: Turn, rule: str, because: str) -> None:
         turn.may_stop = True
+        if turn.interrupt_accepted:
+            return
         debt = Debt(
             rule, f"turn/interrupt for the turn {turn.id}, because {because}", turn, self.ledger.at, self.ledger.t_ms
         )
@@ -119,6 +121,7 @@ class Lifecycle(Checker):
         turn = thread.active_turn
         if turn is None or command.turn_id not in (turn.id, ""):
             return
+        turn.interrupt_accepted |= command.outcome == "accepted"
         if command.outcome == "refused" and command.at < turn.started_at and turn.may_stop:
             self.demand_stop(parent, turn, _BEFORE_START, "the first was refused for coming before turn/started")
         elif (debt := self._to_stop.get(parent, {}).pop(turn, None)) and command.outcome == "accepted":
