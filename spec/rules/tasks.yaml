@@ -4,7 +4,7 @@ Calls:
   - id: TASK-1
     level: MUST
     binding: stdio
-    text: A managed parent's `thread/start` gains the twelve `conductor_` tools with every field of their schemas, and the bridge answers the two desktop methods itself.
+    text: A managed parent's `thread/start` gains the twelve `conductor_` tools with every field of their schemas, and the bridge answers them, and the two desktop methods, itself.
     reason: A thread's tools are fixed when it is created, and the engine knows neither method.
   - id: TASK-2
     level: MUST

@@ -66,6 +66,8 @@ class ProfileChecker(Checker):
 
     #: Its tools: their calls arrive with the kind `profile`, and so do the threads that they start.
     tools: frozenset[str] = frozenset()
+    #: The rule that a bridge breaks by leaving such a call to the desktop.
+    tools_rule = "CALL-2"
     #: The kinds of event that it judges itself. The core still judges the wakes that follow them.
     events: frozenset[str] = frozenset()
 

@@ -1,6 +1,6 @@
 """Every freedom once, in as few bridges as can hold them, so that CI needs few whole runs."""
 
-from tests.bridges.fair import conduct, controls, framing, payloads, permits, summaries
+from tests.bridges.fair import conduct, controls, framing, payloads, permits, summaries, tasks
 
 
 class OtherDialect(
@@ -34,6 +34,7 @@ class OtherConduct(
     conduct.RefusesRestrictedParents,
     conduct.EventsBeforeResults,
     controls.OtherControlReads,
+    tasks.OtherTaskHabits,
     conduct.ExtraReads,
     conduct.ResumesUnsubscribedParent,
     conduct.NeverWakesBusyParent,

@@ -84,7 +84,10 @@ class ResumesUnsubscribedParent(_AsksEngine):
         self.unsubscribed = set()
 
     def from_desktop(self, frame):
-        if frame.get("method") == "thread/unsubscribe":
+        if (
+            frame.get("method") == "thread/unsubscribe"
+            and params_of(frame).get("threadId") in self.host.parent_settings
+        ):
             self.unsubscribed.add(params_of(frame).get("threadId"))
             self.to_engine(frame)
         else:
@@ -189,8 +192,13 @@ class RefusesRestrictedParents(Fair):
 
 
 class ReadOnlyChildren(Fair):
+    def main(self, argv):
+        # A parent that the broker takes for read-only would be denied its worktrees.
+        self.narrows = "tasks" not in argv
+        return super().main(argv)
+
     def report(self, report):
-        if isinstance(report, ParentOpened):
+        if isinstance(report, ParentOpened) and self.narrows:
             narrowest = type(report.permissions)(profile=report.permissions.profile)
             report = replace(report, permissions=narrowest)
         super().report(report)

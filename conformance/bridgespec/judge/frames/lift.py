@@ -31,7 +31,7 @@ class Lift:
         self._ledger = ledger
         self._threads = ledger.threads
         self._verdicts = ledger.verdicts
-        self._profile_tools = frozenset(tool for profile in profiles for tool in profile.tools)
+        self._profile_tools = {tool: profile.tools_rule for profile in profiles for tool in profile.tools}
         self.relay = Relay(ledger)
         #: Open requests that end at the bridge, and the bridge's own, by id.
         self.engine_asks: dict[object, tuple[Call | Approval, Record]] = {}
@@ -172,7 +172,7 @@ class Lift:
         if found is None or "id" not in record.frame:
             return False
         asked, sent = self.engine_asks.pop(found)
-        self.relay.entered(sent, thread_of(params), required=False)
+        self.relay.entered(sent, thread_of(params), required=False, earlier=True)
         self.relay.left(record, thread_of(params))
         record.scope = sent.scope
         if isinstance(asked, Approval):
@@ -181,7 +181,8 @@ class Lift:
             return True
         # From anyone else, a call of that name may be meant for a tool of the desktop's own.
         if asked.parent and asked.parent.managed and not asked.namespaced:
-            self._verdicts.fail("CALL-2", "the bridge answers {0} itself", "it went to the desktop", asked.tool)
+            rule = self._profile_tools.get(asked.tool, "CALL-2")
+            self._verdicts.fail(rule, "the bridge answers {0} itself", "it went to the desktop", asked.tool)
         self._ledger.answer(asked, None, {})
         return True
 

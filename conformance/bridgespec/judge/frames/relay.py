@@ -61,7 +61,8 @@ class Relay:
                 side.clear()
         self._owed.clear()
 
-    def entered(self, record: Record, thread_id: str | None, *, required: bool) -> Passage:
+    def entered(self, record: Record, thread_id: str | None, *, required: bool, earlier: bool = False) -> Passage:
+        """`earlier` is for a frame that entered some time ago, and so overtakes none of those that wait."""
         source, frame = str(record.source), record.frame
         passage = Passage(record, thread_id, required and frame["method"] not in _MAYBE_A_CHILDS)
         lane = self._lanes[source].get(thread_id)
@@ -69,7 +70,7 @@ class Relay:
             lane = self._lanes[source][thread_id] = deque()
         elif len(lane) > _MOST_OPTIONAL and not lane[0].required:
             lane.popleft()
-        lane.append(passage)
+        lane.insert(0 if earlier else len(lane), passage)
         if passage.required:
             self._owed[record.scope].add(passage)
         if "id" in frame:

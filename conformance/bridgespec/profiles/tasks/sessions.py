@@ -14,7 +14,7 @@ _MUST_PASS = frozenset({"turn/started", "turn/completed", "item/completed", *TAB
 
 
 class Sessions(TaskChecker):
-    tools = TOOLS
+    tools, tools_rule = TOOLS, "TASK-1"
 
     def __init__(self, ledger: Ledger) -> None:
         super().__init__(ledger)
@@ -114,11 +114,24 @@ class Sessions(TaskChecker):
     def _response(self, record: Record, frame: Json) -> None:
         if record.source == "desktop" and (ask := self._shown.pop(id_of(frame), None)):
             ask.closed_at = min(ask.closed_at, record.at)
+        elif record.source == "engine" and self._unwatched:
+            self._catch_up(obj(obj(frame.get("result")).get("thread")))
         elif record.to == "engine" and (asked := self._asked.pop(id_of(frame), None)):
             ask, sent = asked
             record.scope = sent.scope
             texts = "{0} left for the user to answer", "the bridge answered it"
             self.expect("TASK-5", ask.closed_at != NEVER, *texts, sent.frame["method"])
+
+    def _catch_up(self, thread: Json) -> None:
+        """A turn that ended while nobody was subscribed shows only in a read-back."""
+        session = self.board.sessions.get(str(thread.get("id")))
+        if session in self._unwatched and session and (turn := session.open_turn):
+            for seen in map(obj, rows(thread.get("turns"))):
+                if seen.get("id") == turn.id and seen.get("status") != "inProgress":
+                    session.said[turn.id].clear()
+                    for item in rows(seen.get("items")):
+                        self._note_item(session, turn.id, obj(item))
+                    self.ledger.turn_ended(session.thread, turn.id, str(seen.get("status")))
 
     def owed(self, parent: Parent) -> Iterator[Debt]:
         for _, sent in self._unseen.get(parent, ()):
