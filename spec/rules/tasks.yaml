@@ -51,7 +51,7 @@ Creation:
   - id: TASK-10
     level: MUST
     binding: stdio
-    text: A task on the caller's own provider and model needs no permit. Creating, forking or sending to any other needs one for the caller.
+    text: A task on the caller's own provider and model needs no permit. Creating, forking or sending to any other needs one for the caller, and a turn that loses it is interrupted.
     reason: The user decides which further models get the data and the money.
 
 Messages:

@@ -171,6 +171,12 @@ class TaskOwnModelNeedsPermit(_Tasks, rule="TASK-10"):
         return super().main(argv)
 
 
+class TaskOutlivesPermit(_Tasks, rule="TASK-10"):
+    def main(self, argv):
+        module("thread").TaskThread.is_permitted = lambda _: True
+        return super().main(argv)
+
+
 class TaskSteerTrimmed(_Tasks, rule="TASK-11", cases="tasks/messages/steer/*"):
     def asked(self, tool, arguments):
         if tool == "send":

@@ -123,7 +123,7 @@ class Creation(TaskChecker):
         if plain and not hindered and self.ledger.staged and self.ledger.restarted_at < job.call.at:
             self.fail("TASK-2", "a ready task", "{0}", job.call.payload)
         if not plain and not hindered:
-            self.expect("TASK-7", session is None, "no thread for a task without its directory", "one was started")
+            self.expect("TASK-7", session is None, "no thread for a task that could not be prepared", "one was started")
         if job.letter:
             self.expect("TASK-7", not job.letter.send, "no instruction sent to a task that failed", "it was sent")
             job.letter.dropped = "refused"

@@ -102,7 +102,9 @@ class Records:
                     row = record.caller, record.id, record.task_id, data
                     db.execute("INSERT OR REPLACE INTO task_operations VALUES (?, ?, ?, ?)", row)
                     continue
-                db.execute("INSERT INTO tasks VALUES (?1, ?2) ON CONFLICT DO UPDATE SET record = ?2", (record.id, data))
+                db.execute(
+                    "INSERT INTO tasks VALUES (?, ?) ON CONFLICT (id) DO UPDATE SET record = ?", (record.id, data, data)
+                )
                 threads = filter(None, (record.owner, record.session_id, *record.observers))
                 db.executemany("INSERT OR IGNORE INTO task_links VALUES (?, ?)", [(t, record.id) for t in threads])
 

@@ -67,8 +67,8 @@ class TaskThread(Session):
         return self.record.model, self.record.effort or "", self.record.task_name
 
     def on_turn_ended(self, turn: Turn) -> None:
-        if turn is self.turn:  # the next turn may be the user's own
-            self.stop_wanted, self.permit_holder = False, self.permit_holder if self._queued_sends else None
+        if turn is self.turn and not (self._queued_sends or self._expecting_turn):  # the next may be the user's own
+            self.stop_wanted, self.permit_holder = False, None
         self.drain()
 
     async def deliver(self, letter: Letter) -> None:
@@ -76,12 +76,14 @@ class TaskThread(Session):
         sender, sent = letter.sender, False
         try:
             self.parent.permissions = sender.permissions
-            self.permit_holder = sender.id if letter.needs_permit else None
             if sender.permissions.sandbox != "danger-full-access" and not workspace.is_inside(
                 self.record.cwd, sender.cwd
             ):
                 raise Refusal("DISPATCH_REFUSED", "The task works outside your directory.")
             await self.refresh()
+            if self._stopping:  # the end of that turn would clear the permit's holder
+                await asyncio.wait([self._stopping])
+            self.permit_holder = sender.id if letter.needs_permit else None
             letter.mark("dispatching")
             sent = True
             await self.send(history.labelled(letter.text, str(letter.operation.message_id), sender.id))

@@ -47,6 +47,11 @@ def _make(task_id: str, arguments: Json, home: str, sandboxed: bool) -> Json:
         Path(path := _own_place(home, task_id)).mkdir()
         return {"workspacePath": path}
     repository = _confined(home, arguments.get("repoPath", "."))
+    # A model can build a repository below its directory, with a config and links that lead git anywhere.
+    if sandboxed and repository != _confined(home, "."):
+        raise _failure("Under a sandbox, only the repository of your own directory can be used.")
+    if _git(repository, "config", "core.hooksPath") != os.devnull:
+        raise PreparationError("GIT_UNAVAILABLE", "git is older than 2.31, and would run the repository's hooks.")
     if _git(repository, "rev-parse", "--git-dir") is None:
         raise PreparationError("GIT_UNAVAILABLE", "There is no git repository here.")
     revisions = {"current_head": ("HEAD",), "default_branch": _DEFAULT_BRANCHES}.get(arguments["gitStrategy"])
@@ -64,7 +69,8 @@ def _make(task_id: str, arguments: Json, home: str, sandboxed: bool) -> Json:
         raise _failure("git could not add the worktree.")
     # Filters are programs too. Only the new worktree tells which apply, since a config can be included by directory.
     filters = _git(path, "config", "--null", "--name-only", "--get-regexp", r"^filter\.") if sandboxed else None
-    if _git(path, "reset", "--hard", "--no-recurse-submodules", blank=(filters or "").split("\0")[:-1]) is None:
+    checkout = f"--work-tree={path}", "reset", "--hard", "--no-recurse-submodules"
+    if _git(path, *checkout, blank=(filters or "").split("\0")[:-1]) is None:
         raise _failure("git could not check the commit out.")
     return {"originRepoPath": repository, "workspacePath": path, "workspaceCommit": commit}
 
@@ -90,7 +96,7 @@ def _git(folder: str, *words: str, blank: list[str] | None = None) -> str | None
     """Its output, or None if it failed. It runs no hook and no monitor, and fetches nothing."""
     settings = {"core.hooksPath": os.devnull, "core.fsmonitor": "", **dict.fromkeys(blank or (), "")}
     env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    env |= {"GIT_ALLOW_PROTOCOL": "", "GIT_CONFIG_COUNT": str(len(settings))}
+    env |= {"GIT_ALLOW_PROTOCOL": "none", "GIT_CONFIG_COUNT": str(len(settings))}
     for index, (key, value) in enumerate(settings.items()):
         env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
     try:
