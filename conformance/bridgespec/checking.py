@@ -73,6 +73,10 @@ def check_recording(recording: Recording, profiles: Sequence[str] = (), *, keep_
     findings = judge.verdicts.findings[None]
     _add_frames(findings, recording)
     result = CaseResult(recording.name, str(recording.path), (), judge.verdicts.exercised[None], findings)
+    if header.get("binding") == "http":
+        from bridgespec.http.coverage import credit_the_server_alone
+
+        credit_the_server_alone(result)
     if not result.exercised:
         result.not_checked = "the recording holds nothing to judge"
     if recording.cut_at:

@@ -26,7 +26,7 @@ class Player(Cast):
         self._restart = restart
         #: Where in the trace each step began, and how to name it.
         self._began: list[tuple[int, str]] = [(0, "opening the parent")]
-        self._seconds = 0.0
+        self._seconds = self._ended_ms = 0.0
         self._notes: list[str] = []
         #: Why the steps were not all played.
         self.unfinished: str | None = "it was not played to its end"
@@ -47,7 +47,8 @@ class Player(Cast):
         except TargetGoneError:
             self.cut_off, self.unfinished = True, f"the target {self.session.gone}"
         finally:
-            self._seconds = (self.session.now_ms() - began) / 1000
+            self._ended_ms = self.session.now_ms()
+            self._seconds = (self._ended_ms - began) / 1000
 
     async def open_first_parent(self) -> None:
         if self.case.parent:
@@ -163,6 +164,12 @@ class Player(Cast):
             if name not in known:
                 raise InputError(f"{self.case.source}: {self.case.id}: the profile {profile} has no step {name!r}")
             await known[name](self, value)
+
+    def lateness(self) -> float:
+        """How many seconds after the last step its first fault showed, if it was a timer's doing."""
+        first = min((f.at or 0 for f in self.session.judge.verdicts.findings.get(self.scope, ())), default=None)
+        shown_ms = next((record.t_ms for record in self.scope.records if record.at == first), 0.0)
+        return max(0.0, (shown_ms - self._ended_ms) / 1000)
 
     def blame_departure(self) -> None:
         """The target went away with this case to itself, so the case is the cause."""

@@ -20,6 +20,8 @@ from bridgespec_spec import rules
 _IN_FLIGHT = 48
 #: When nothing has moved for this long, those in flight are waiting, and more are let in so that the waits overlap.
 _LULL = 0.1
+#: A process with one case is watched this long after the last step, for a frame that is merely late.
+_WATCH_ALONE = 0.1
 #: Each silence costs two deadlines.
 _MOST_SILENCES = 3
 
@@ -226,7 +228,7 @@ class Suite:
 
     async def _retry(self, shared: Player) -> Player:
         in_company = shared.result()
-        alone = await self._play_alone(shared.case)
+        alone = await self._play_alone(shared.case, watch_for=shared.lateness() + _WATCH_ALONE)
         result = alone.result()
         if _broken(result):
             result.isolation = "confirmed_alone"
@@ -241,13 +243,13 @@ class Suite:
         result.isolation = "only_when_shared"
         self._settle(result)
 
-    async def _play_alone(self, case: Case) -> Player:
+    async def _play_alone(self, case: Case, watch_for: float = _WATCH_ALONE) -> Player:
         scope = Scope()
         async with self._session(case, scope) as session:
             player = Player(case, session, scope)
             self._players.setdefault(case.id, player)
             await player.play()
-            if not session.gone and not session.expects_exit:
+            if not session.expects_exit and not await session.until(lambda: session.gone, scope, watch_for):
                 await session.probe()
             if session.gone and not player.stuck:
                 player.cut_off = True

@@ -14,6 +14,8 @@ STOP_BOUND_MS = 1000 * limit("stop_seconds")
 #: Below this, timers are too coarse to tell an early return from a punctual one.
 _SHORTEST_TIMED_MS = 200
 _OVERDUE_MS = 300
+#: No load delays an answer by half of so long a wait.
+_SURELY_SLEPT_MS = 20_000
 
 
 class Waits(Checker):
@@ -57,6 +59,10 @@ class Waits(Checker):
         asked, took = wait_ms(call), call.answered_ms - call.t_ms
         if asked < _SHORTEST_TIMED_MS:
             return
+        if (turn := call.turn or child.turn) and not turn.active and took >= asked >= _SURELY_SLEPT_MS:
+            # On a busy target no deadline may have passed meanwhile.
+            slept = call.answered_ms - max(turn.ended_ms, call.t_ms) > asked / 2 and not turn.died
+            self.expect("STATE-5", not slept, "an answer when the turn ended", "one only after all {0} ms", asked)
         after = call.arguments.get("after_version")
         undisturbed = call.payload.get("state") == "running" and self._stirred_at.get(child, 0) <= call.at
         if not undisturbed or (after is not None and call.payload.get("version") != after):
