@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import string
 from base64 import b64decode
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,8 +14,8 @@ from bridgespec.live.target import Scratch
 _PLAIN_STRETCH = re.compile(r"[A-Za-z0-9-]+(?: [A-Za-z0-9-]+){2,6}")
 _INNER_WORD = re.compile(rb" ([A-Za-z0-9-]+)(?= )")
 _SHORTEST_SECRET = 16
-#: How many JSON libraries write bytes.
-_BASE64 = re.compile(rb"(?:[A-Za-z0-9+/]{4}){5,}(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?")
+_BASE64_DIGITS = (string.ascii_letters + string.digits + "+/").encode()
+_BASE64_OR_SPACE = bytes(byte if byte in _BASE64_DIGITS else ord(" ") for byte in range(256))
 _LARGEST_FILE = 256 * 2**20
 _DAMAGE = b'\xff"\x00{'
 
@@ -23,6 +24,13 @@ def secret_in(text: str) -> str | None:
     """The part of a message to look for on disk."""
     stretch = max(_PLAIN_STRETCH.findall(text[:400]), key=len, default="")
     return stretch if len(stretch) >= _SHORTEST_SECRET else None
+
+
+def _decoded_base64(content: bytes) -> bytes:
+    """Many JSON libraries write bytes this way."""
+    runs = (run for run in set(content.translate(_BASE64_OR_SPACE).split()) if len(run) > _SHORTEST_SECRET)
+    # The filler completes the last group, whose padding was taken for a space.
+    return b" ".join(b64decode(run + b"A" * (-len(run) % 4)) for run in runs)
 
 
 class DiskWatch:
@@ -47,7 +55,7 @@ class DiskWatch:
                 self._searched[path] = stamp
                 # Without its NULs, UTF-16 reads like UTF-8, and a database shrinks to its contents.
                 content = path.read_bytes().replace(b"\0", b"")
-                content += b"".join(map(b64decode, _BASE64.findall(content)))
+                content += _decoded_base64(content)
                 name = path.relative_to(self._scratch.root).as_posix()
                 # One pass for the words saves a pass for each secret.
                 words = set(_INNER_WORD.findall(content))
