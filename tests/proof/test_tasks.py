@@ -6,12 +6,13 @@ from bridgespec.checking import check_recording
 from bridgespec.cli import main
 from bridgespec.live.suite import Options
 from bridgespec.live.target import reference_target
-from bridgespec.recording import Recording
+from bridgespec.recording import Recording, write_recording
 from bridgespec.reporting.report import build_report
 from bridgespec.running import run_cases, select
 from tests import bridges
 from tests.proof.runs import findings_of
 from tests.proof.test_fair import COMBINED
+from tests.recorder.test_scrub import scrubber
 
 
 def report_on(target, only):
@@ -31,8 +32,12 @@ def test_a_bridge_without_the_profile_breaks_one_rule_and_misses_no_deadline():
     assert all("Is the profile switched on?" in case.findings[0].actual for case in report.cases)
 
 
-def test_the_saved_trace_of_each_case_passes_by_itself(tmp_path):
+def test_the_saved_trace_of_each_case_passes_by_itself_and_scrubbed(tmp_path):
     assert main(["run", "--only", "tasks/*/glm", "--save-traces", str(tmp_path)]) == 0
+    for path in list(tmp_path.rglob("*.jsonl")):
+        recording, scrub = Recording(path), scrubber().scrub
+        records = [record if record.mark else scrub(record) for record in recording]
+        write_recording(path.with_suffix(".scrubbed.jsonl"), recording.header | {"staged": False}, records)
     results = [check_recording(Recording(path)) for path in tmp_path.rglob("*.jsonl")]
     assert [(result.id, result.findings) for result in results if result.findings] == []
     assert {"TASK-3", "TASK-12", "TASK-18"} <= {rule for result in results for rule in result.exercised}

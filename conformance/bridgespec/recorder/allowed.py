@@ -36,7 +36,7 @@ NAMES = frozenset(field for field in _FIELDS if re.search(r"(_id|Id)s?$", field)
     model toModel fromModel modelProvider modelProviders model_provider effort reasoningEffort reasoning_effort
     model_reasoning_effort model_reasoning_summary defaultReasoningEffort serviceTier agent_type action cliVersion
     sandbox sandbox_mode approvalPolicy approval_policy approvalsReviewer permissions extends mode decision
-    availableDecisions request_method cursor nextCursor backwardsCursor platformFamily platformOs limitId
+    lastTurnId availableDecisions request_method cursor nextCursor backwardsCursor platformFamily platformOs limitId
 """)
 NAME = re.compile(r"(?!.*:/)[\w:][\w.:/|=#+-]{0,255}", re.ASCII)
 #: A version 7 UUID, as threads and turns have. It stays wherever it stands, so that a leaked child id is still seen.
@@ -50,7 +50,9 @@ ENGINE_REFUSAL = re.compile(
     r"|expected active turn id `?ID`? but found `?ID`?".replace("ID", THREAD_ID.pattern)
 )
 
-PATHS = _words("cwd path transcript_path codexHome writableRoots runtimeWorkspaceRoots")
+PATHS = _words("cwd path transcript_path codexHome writableRoots runtimeWorkspaceRoots") | {
+    field for field in _FIELDS if re.search("Paths?$", field)
+}
 #: What people and models say to each other. --keep-texts keeps it in these items and in the contract's tool calls.
 MESSAGES = _words("message text output task_name prompt instruction title")
 MESSAGE_ITEMS = _words("text agentMessage functionCallOutput")

@@ -104,7 +104,7 @@ class Scrubber:
             return text if _is_tool(text) else self._name(text)
         if key == "message" and allowed.ENGINE_REFUSAL.fullmatch(text):
             return text
-        if key == "error":
+        if key in ("error", "failureReason"):
             code, colon, reason = text.partition(": ")
             if allowed.ERROR_CODE.fullmatch(code):
                 return code + colon + self._text(key, reason, protocol=False)

@@ -20,6 +20,7 @@ from bridgespec.profiles.tasks.model import (
     Session,
     Task,
     TaskChecker,
+    is_scrubbed,
 )
 from bridgespec.trace import Json, Record
 
@@ -182,7 +183,7 @@ class Creation(TaskChecker):
         said = [r.text for r in public if completed and (r.turn_id, r.kind) == (completed[-1].id, "agentMessage")]
         if not is_brief:
             self.expect("TASK-6", result["contextStatus"] == "none", "contextStatus: none", "injected")
-        elif said and caller.trouble_at < job.call.at:
+        elif said and not is_scrubbed(said[-1]) and caller.trouble_at < job.call.at:
             quote = said[-1][: LIMITS["brief_quote"] // 2]  # in code points, each of at most two units
             given = result["contextStatus"] == "injected" and any(quote in given for given in session.given)
             self.expect(

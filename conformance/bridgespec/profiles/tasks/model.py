@@ -23,8 +23,13 @@ CUT_MARK = "…"
 SHORTEST_QUOTE = 16
 
 
+def is_scrubbed(text: str) -> bool:
+    """The recorder's placeholder, which does not show what a part of its text would look like."""
+    return text.startswith("[text:")
+
+
 def is_cut_of(shown: str, whole: str) -> bool:
-    return shown == whole or (shown.endswith(CUT_MARK) and whole.startswith(shown[:-1]))
+    return shown == whole or is_scrubbed(whole) or (shown.endswith(CUT_MARK) and whole.startswith(shown[:-1]))
 
 
 def units(text: str) -> int:

@@ -6,7 +6,17 @@ from dataclasses import dataclass
 from bridgespec.judge.ledger import Ledger
 from bridgespec.judge.model import NEVER, Debt, Parent
 from bridgespec.judge.strings import strings_in
-from bridgespec.profiles.tasks.model import LIMITS, SHORTEST_QUOTE, Job, Session, Task, TaskChecker, is_cut_of, units
+from bridgespec.profiles.tasks.model import (
+    LIMITS,
+    SHORTEST_QUOTE,
+    Job,
+    Session,
+    Task,
+    TaskChecker,
+    is_cut_of,
+    is_scrubbed,
+    units,
+)
 from bridgespec.trace import Json
 
 _READ, _WAIT = "TASK-14", "TASK-15"
@@ -84,7 +94,7 @@ class Reading(TaskChecker):
         for text in (entry["text"] for entry in entries if entry["kind"] == "user"):
             heard = any(text[:-1] in words for _, words in session.heard)
             sent = any(text[:-1] in letter.send.text for letter in session.letters if letter.send)
-            self.expect(_READ, heard or sent, "only messages that the task got", "{0}", text)
+            self.expect(_READ, heard or sent or is_scrubbed(text), "only messages that the task got", "{0}", text)
         shown = [entry["text"] for entry in entries if entry["kind"] == "assistant"]
         said = [words for turn in session.turns for words in session.said[turn.id]]
         start = (

@@ -24,10 +24,15 @@ class Stops(TaskChecker):
 
     def commanded(self, command: Command) -> None:
         session = self.board.session_of(command.thread)
-        turn = session.open_turn if session else None
-        if command.kind != "interrupt" or session is None or turn is None or command.turn_id not in (turn.id, ""):
+        if command.kind != "interrupt" or session is None:
             return
-        self._tried_at[turn], owner = command.at, session.thread.parent
+        # One that comes too late counts as well.
+        turn = session.thread.turns.get(command.turn_id) if command.turn_id else session.open_turn
+        if turn is None:
+            return
+        if turn.active:
+            self._tried_at[turn] = command.at
+        owner = session.thread.parent
         jobs = [job for job in self.board.jobs.values() if job.session is session]
         turn.may_stop |= any(map(self._stops, jobs)) or command.t_ms - turn.t_ms > WATCHDOG_MS
         if owner and needs_permit(session.thread.settings, owner):

@@ -4,7 +4,8 @@ import os
 from typing import Any
 
 from bridgespec_broker.port import Json
-from bridgespec_broker.profiles.controls.contract import TABLES, known, refusal, result
+from bridgespec_broker.profiles._results import known
+from bridgespec_broker.profiles.controls.contract import TABLES, refusal, result
 from bridgespec_broker.profiles.controls.threads import Thread, Threads
 from bridgespec_broker.stdio.frames import Frame, RequestId, rows, text
 from bridgespec_broker.stdio.relay import Relay, Replacement

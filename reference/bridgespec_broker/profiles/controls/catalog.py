@@ -4,7 +4,8 @@ from contextlib import suppress
 from typing import Any
 
 from bridgespec_broker.port import HostError, Json
-from bridgespec_broker.profiles.controls.contract import TABLES, known, refusal, result
+from bridgespec_broker.profiles._results import known
+from bridgespec_broker.profiles.controls.contract import TABLES, refusal, result
 from bridgespec_broker.stdio.frames import dig, rows, text
 from bridgespec_broker.stdio.relay import Relay
 

@@ -4,7 +4,8 @@ import asyncio
 from dataclasses import dataclass, field
 
 from bridgespec_broker.port import HostError, Json
-from bridgespec_broker.profiles.controls.contract import known, refusal, result
+from bridgespec_broker.profiles._results import known
+from bridgespec_broker.profiles.controls.contract import refusal, result
 from bridgespec_broker.profiles.controls.threads import Thread, Threads
 from bridgespec_broker.stdio.adapter import Adapter
 from bridgespec_broker.stdio.frames import Frame, text

@@ -20,7 +20,3 @@ def result(value: Any, lacking: str | None = None) -> Json:
     """`lacking` names what the engine did not give in full."""
     degradation = {"code": "temporarily-unavailable", "feature": lacking, "message": "The engine did not give it all."}
     return {"data": value, "degradations": [degradation] if lacking else []}
-
-
-def known(**fields: Any) -> Json:
-    return {name: value for name, value in fields.items() if value is not None}

@@ -1,8 +1,5 @@
 """The profile's tables, and how its texts are cut to length."""
 
-from typing import Any
-
-from bridgespec_broker.port import Json
 from bridgespec_spec import schema
 from bridgespec_spec.files import data
 
@@ -28,7 +25,3 @@ def cut(text: str, most: int) -> str:
     if units(text) <= most:
         return text
     return text.encode("utf-16-le", "surrogatepass")[: 2 * most - 2].decode("utf-16-le", "ignore") + "…"
-
-
-def known(**fields: Any) -> Json:
-    return {name: value for name, value in fields.items() if value is not None}

@@ -8,9 +8,10 @@ from typing import NamedTuple
 from bridgespec_broker.errors import Refusal
 from bridgespec_broker.parent import Parent
 from bridgespec_broker.port import HostError, Json, ThreadSpec, ThreadView
+from bridgespec_broker.profiles._results import known
 from bridgespec_broker.profiles.tasks import workspace
 from bridgespec_broker.profiles.tasks.conductor import Conductor, Request, session_of
-from bridgespec_broker.profiles.tasks.contract import PreparationError, known
+from bridgespec_broker.profiles.tasks.contract import PreparationError
 from bridgespec_broker.profiles.tasks.history import read_history
 from bridgespec_broker.profiles.tasks.records import Binding, Operation, Task, new_id
 from bridgespec_broker.profiles.tasks.thread import Letter, TaskThread

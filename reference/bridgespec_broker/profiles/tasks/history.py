@@ -6,7 +6,8 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from bridgespec_broker.port import Json
-from bridgespec_broker.profiles.tasks.contract import DETAIL_LENGTH, LIMITS, PREVIEW_LENGTH, cut, known, units
+from bridgespec_broker.profiles._results import known
+from bridgespec_broker.profiles.tasks.contract import DETAIL_LENGTH, LIMITS, PREVIEW_LENGTH, cut, units
 from bridgespec_broker.stdio.frames import dig, rows, text
 from bridgespec_broker.stdio.relay import EngineRefusedError, Relay
 

@@ -2,8 +2,9 @@
 
 from bridgespec_broker.errors import Refusal
 from bridgespec_broker.port import Json
+from bridgespec_broker.profiles._results import known
 from bridgespec_broker.profiles.tasks.conductor import Conductor, Request
-from bridgespec_broker.profiles.tasks.contract import LIMITS, PREVIEW_LENGTH, cut, known
+from bridgespec_broker.profiles.tasks.contract import LIMITS, PREVIEW_LENGTH, cut
 from bridgespec_broker.profiles.tasks.history import outcome_of
 from bridgespec_broker.profiles.tasks.records import Operation, new_id
 from bridgespec_broker.profiles.tasks.thread import Letter, TaskThread

@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from bridgespec_broker.errors import Refusal
 from bridgespec_broker.port import HostError, Json, MessageCompleted, ParentContinued, ParentStopped, Report
+from bridgespec_broker.profiles._results import known
 from bridgespec_broker.profiles.tasks.conductor import Conductor, Request, session_of
-from bridgespec_broker.profiles.tasks.contract import known
 from bridgespec_broker.profiles.tasks.history import History
 from bridgespec_broker.profiles.tasks.records import Task
 
