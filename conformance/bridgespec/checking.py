@@ -8,7 +8,7 @@ from pathlib import Path
 from bridgespec.call_check import check_call
 from bridgespec.collector import rare_collections
 from bridgespec.errors import InputError
-from bridgespec.harness_logs import check_logs, is_harness_log
+from bridgespec.harness_logs import LIVE_ONLY_RULES, check_logs, is_harness_log, log_only_rules
 from bridgespec.judge import Judge
 from bridgespec.recording import Recording
 from bridgespec.results import FRAMES_AFTER, FRAMES_BEFORE, CaseResult, Finding, Outcome
@@ -34,7 +34,12 @@ def check_paths(paths: Sequence[Path], *, profiles: Sequence[str] = (), keep_tra
     _make_ids_unique(cases)
     chosen = sorted(found | set(profiles), key=lambda name: (name != "core", name))
     target = " ".join(map(str, paths))
-    return Outcome("check", target, chosen, cases, [case.id for case in cases], seconds=time.monotonic() - began)
+    outcome = Outcome("check", target, chosen, cases, [case.id for case in cases], seconds=time.monotonic() - began)
+    if len(logs) == len(cases):
+        outcome.out_of_reach = dict.fromkeys(LIVE_ONLY_RULES, "a DeepSeek Harness log cannot show it")
+    elif not logs:
+        outcome.out_of_reach = log_only_rules()
+    return outcome
 
 
 def _files(given: Path) -> Iterator[Path]:

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from bridgespec.collector import rare_collections
 from bridgespec.errors import InputError
+from bridgespec.harness_logs import log_only_rules
 from bridgespec.http.coverage import rules_out_of_reach, why_not_over_http
 from bridgespec.live.suite import Options, Suite, unplayed
 from bridgespec.live.target import Target
@@ -89,7 +90,7 @@ def run_cases(
         suite.advice
         and suite.advice + " The last table of spec/http.md gives these in HTTP's words." * bool(target.url),
         time.monotonic() - began,
-        rules_out_of_reach() if target.url else {},
+        rules_out_of_reach() if target.url else log_only_rules(),
     )
 
 

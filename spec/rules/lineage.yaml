@@ -16,7 +16,7 @@ Ancestry:
   - id: LIN-3
     level: MUST
     binding: stdio
-    text: A call of `subagent` or `subagent_fork` starts one child if that child is within the depth budget. Otherwise it is refused, starts nothing, and the caller goes on. A restart does not renew the budget.
+    text: A call of `subagent` or `subagent_fork` starts one child if that child is within the depth budget and its root has an activation to spare. Otherwise it is refused, starts nothing, and the caller goes on. A restart does not renew the budget.
     reason: Without a lasting budget, delegation can recurse without end.
   - id: LIN-4
     level: MUST
@@ -64,6 +64,23 @@ Sealed permissions:
     binding: stdio
     text: A spawned or forked child starts with a sandbox no wider than its parent's.
     reason: Delegating would be a way out of the sandbox.
+
+Calls and outcomes:
+  - id: LIN-14
+    level: MUST
+    binding: stdio
+    text: A parent and its subagents are offered the tools, the bridge answers their calls and the header method itself, and a call that breaks its schema or names a stranger is refused without effect.
+    reason: The engine checks no arguments, and a session has authority over its own children alone.
+  - id: LIN-15
+    level: MUST
+    binding: stdio
+    text: A subagent runs on its caller's model, gets each message whole and once, and the true outcome of each turn reaches its caller once, in the result or as an event.
+    reason: Otherwise work is lost or repeated, a failure passes for success, or a model runs without a permit.
+  - id: LIN-16
+    level: MUST
+    binding: stdio
+    text: Stopping a root stops all its descendants.
+    reason: The user stopped the work, and may not see them.
 
 Session log:
   - id: LIN-12

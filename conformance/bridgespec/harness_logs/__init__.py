@@ -8,8 +8,16 @@ from bridgespec.harness_logs.judge import judge
 from bridgespec.harness_logs.logfile import is_harness_log
 from bridgespec.harness_logs.session import read_session
 from bridgespec.results import CaseResult
+from bridgespec_spec import rules
 
-__all__ = ["check_logs", "is_harness_log"]
+__all__ = ["LIVE_ONLY_RULES", "check_logs", "is_harness_log", "log_only_rules"]
+
+#: A log holds neither the budget nor the process, and its tools and stops are the harness's own.
+LIVE_ONLY_RULES = ("LIN-3", "LIN-4", "LIN-14", "LIN-15", "LIN-16")
+
+
+def log_only_rules() -> dict[str, str]:
+    return {rule.id: "only a DeepSeek Harness log can show it" for rule in rules().values() if rule.binding == "log"}
 
 
 def check_logs(paths: Sequence[Path]) -> list[CaseResult]:
