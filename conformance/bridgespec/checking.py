@@ -10,6 +10,7 @@ from bridgespec.collector import rare_collections
 from bridgespec.errors import InputError
 from bridgespec.harness_logs import LIVE_ONLY_RULES, check_logs, is_harness_log, log_only_rules
 from bridgespec.judge import Judge
+from bridgespec.profiles import SIGNS
 from bridgespec.recording import Recording
 from bridgespec.results import FRAMES_AFTER, FRAMES_BEFORE, CaseResult, Finding, Outcome
 from bridgespec_spec import rules
@@ -70,7 +71,9 @@ def _make_ids_unique(cases: list[CaseResult]) -> None:
 
 def check_recording(recording: Recording, profiles: Sequence[str] = (), *, keep_traces: bool = False) -> CaseResult:
     began = time.monotonic()
-    header = recording.header | ({"profiles": list(profiles)} if profiles else {})
+    header = recording.header
+    if profiles or "profiles" not in header:
+        header = header | {"profiles": sorted({*profiles, *(SIGNS[sign] for sign in recording.holds(SIGNS))})}
     judge = Judge(header)
     trace = list(islice(recording, _LONGEST_TRACE)) if keep_traces else []
     with rare_collections():

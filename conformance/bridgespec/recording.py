@@ -42,6 +42,14 @@ class Recording:
         lines = islice(self._lines(), self._header_line, max(numbers, default=0))
         return self._records(line for line in lines if line[0] in numbers)
 
+    def holds(self, signs: Collection[bytes]) -> set[bytes]:
+        """Those of these short byte strings that are anywhere in the file. Far quicker than reading its records."""
+        found: set[bytes] = set()
+        with self.path.open("rb") as file:
+            while block := file.read(2**18) + file.readline(MAX_LINE_BYTES):
+                found.update(sign for sign in signs if sign in block)
+        return found
+
     def _records(self, lines: Iterable[tuple[int, bytes]]) -> Iterator[Record]:
         for number, line in lines:
             try:

@@ -47,5 +47,5 @@ def test_spawn_fork_and_follow_up(codex):
     assert parent.events()[-1]["final_text"] == "It is shorter."
     parent.finishes()
 
-    checked = codex.run(*BRIDGESPEC, "check", "--strict", "--profile", "lineage", str(codex.recording))
+    checked = codex.run(*BRIDGESPEC, "check", "--strict", str(codex.recording))
     assert checked.returncode == 0, checked.stdout

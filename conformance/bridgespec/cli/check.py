@@ -12,7 +12,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "paths", nargs="+", type=Path, metavar="PATH", help="a recording, a log, a folder of them, or a call as JSON"
     )
     parser.add_argument(
-        "--profile", action="append", default=[], metavar="NAME", help="a profile that the recorded bridge had on"
+        "--profile", action="append", default=[], metavar="NAME", help="also judge this profile, though the recording shows no sign of it"
     )
     add_report_options(parser)
 

@@ -30,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--only", action="append", default=[], metavar="GLOB", help="cases by id or by rule; may be repeated"
     )
     cases.add_argument("--list", action="store_true", help="list the chosen cases, and start nothing")
-    cases.add_argument("--slow", action="store_true", help="also play the cases that wait for seconds, or up to a minute")
+    cases.add_argument("--slow", action="store_true", help="also play the cases that wait for up to a minute")
     cases.add_argument("--fail-fast", action="store_true", help="stop at the first failure")
     cases.add_argument("--jobs", type=count, default=8, metavar="N", help="target processes at once (default: 8)")
     cases.add_argument("--shard", type=_shard, default=(1, 1), metavar="I/N", help="the I-th of N equal shares")

@@ -14,6 +14,15 @@ if TYPE_CHECKING:
     from bridgespec.judge.ledger import Ledger
 
 
+#: What gives away, in a recording, that the bridge had a profile on. Inside a text, the quotation marks would be escaped.
+SIGNS = {
+    b'"conductor_create"': "tasks",
+    b'"subagent_fork"': "lineage",
+    b'"controls/': "controls",
+    b'"aicli-public-summary:': "summaries",
+}
+
+
 def optional_profiles() -> list[str]:
     return [module.name for module in iter_modules(__path__) if module.name[0] != "_"]
 

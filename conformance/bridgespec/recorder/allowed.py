@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from bridgespec_spec import advertised_schema, schema, schema_names, tool_schemas
+from bridgespec_spec.files import data
 
 
 def _words(text: str) -> frozenset[str]:
@@ -28,6 +29,8 @@ _FIELDS = frozenset(name for key, value in _MEMBERS if key == "properties" for n
 TOOLS = frozenset(tool_schemas())
 #: The contract's fixed values and field names, and the patterns of its schemas.
 WORDS = _FIELDS | {word for key, value in _MEMBERS if key in ("enum", "const", "pattern") for word in _strings(value)}
+#: Names that the contract looks for inside a bridge's own prose.
+MARKS = (data("profiles/lineage.yaml")["notice"],)
 
 #: Fields whose string is an id, a model or a state, and stays if it has the shape of one.
 NAMES = frozenset(field for field in _FIELDS if re.search(r"(_id|Id)s?$", field)) | _words("""
@@ -36,7 +39,7 @@ NAMES = frozenset(field for field in _FIELDS if re.search(r"(_id|Id)s?$", field)
     model toModel fromModel modelProvider modelProviders model_provider effort reasoningEffort reasoning_effort
     model_reasoning_effort model_reasoning_summary defaultReasoningEffort serviceTier agent_type action cliVersion
     sandbox sandbox_mode approvalPolicy approval_policy approvalsReviewer permissions extends mode decision
-    lastTurnId availableDecisions request_method cursor nextCursor backwardsCursor platformFamily platformOs limitId
+    parentSession lastTurnId availableDecisions request_method cursor nextCursor backwardsCursor platformFamily platformOs limitId
 """)
 NAME = re.compile(r"(?!.*:/)[\w:][\w.:/|=#+-]{0,255}", re.ASCII)
 #: A version 7 UUID, as threads and turns have. It stays wherever it stands, so that a leaked child id is still seen.

@@ -6,7 +6,7 @@ from collections import OrderedDict
 from collections.abc import Callable
 from typing import TypeVar
 
-from bridgespec.recorder.allowed import LIMITS
+from bridgespec.recorder.allowed import LIMITS, MARKS
 
 K = TypeVar("K")
 
@@ -79,13 +79,14 @@ class Texts:
         """Each quoted text as its own placeholder, and one for each stretch between them."""
         shortest = _COINCIDENCE if in_refusal else 1
         quoted = sorted((q for q in self._quotable if len(q) >= shortest and q in text), key=len, reverse=True)
+        quoted += [mark for mark in MARKS if mark in text]
         # Even positions hold what is still to be scrubbed.
         pieces = [text]
         for quotation in quoted:
             for at in range(len(pieces) - 1, -1, -2):
                 while quotation in pieces[at] and len(pieces) < 2 * _MOST_QUOTATIONS:
                     before, _, after = pieces[at].rpartition(quotation)
-                    pieces[at : at + 1] = before, self._quotable[quotation], after
+                    pieces[at : at + 1] = before, self._quotable.get(quotation, quotation), after
         return "".join(piece if at % 2 else self.placeholder(piece) for at, piece in enumerate(pieces))
 
     def _known(self, digest: bytes) -> str | None:

@@ -68,7 +68,7 @@ class _RefusesForks(Fair):
 
     def from_engine(self, frame):
         thread = result_of(frame).get("thread")
-        if isinstance(thread, dict) and thread.get("forkedFromId"):
+        if isinstance(thread, dict) and thread.get("forkedFromId") and not thread.get("threadSource"):
             self.forks.add(thread["id"])
         super().from_engine(frame)
 

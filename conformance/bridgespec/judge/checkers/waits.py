@@ -92,7 +92,7 @@ class Waits(Checker):
             c.t_ms + STOP_BOUND_MS for c in parent.calls if c.kind == "stop" and c.child and c.child.active_turn
         ]
         for call in parent.calls:
-            if call.kind != "profile" and not _abandoned(call) and (due := self._due(call, parent)):
+            if call.kind != "profile" and not abandoned(call) and (due := self._due(call, parent)):
                 rule, when, due_ms = due
                 yield Debt(rule, f"the answer to {call.tool}{when}", call, call.at, max([due_ms, *stopping]))
 
@@ -127,7 +127,7 @@ class Waits(Checker):
         return "STATE-4", f", since its {wait_ms(call)} ms are up", began + wait_ms(call)
 
 
-def _abandoned(call: Call) -> bool:
+def abandoned(call: Call) -> bool:
     """The caller's turn ended during the call, so the engine would ignore its answer."""
     turn = call.caller and call.caller.turns.get(call.turn_id)
     return bool(turn and call.at < turn.ended_at < NEVER)

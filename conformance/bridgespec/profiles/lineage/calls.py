@@ -134,8 +134,11 @@ class Calls(ProfileChecker):
         self.saw("LIN-3")
         named = call.payload.get("subagent_id")
         self.expect("LIN-15", named == node.thread.id, "subagent_id {0}", "{1}", node.thread.id, named)
+        if abandoned(call):
+            # Nobody reads this answer, so the outcome is still owed as an event.
+            return
         if str(call.payload.get("status")) not in active_states():
-            self._check_outcome(node, call.payload, counts=not abandoned(call))
+            self._check_outcome(node, call.payload)
         elif _waits(call, node) and not (call.parent and call.parent.maybe_stopped_since(call.at)):
             self.fail("LIN-15", "an answer once the child's turn has ended", "{0}", call.payload)
 
@@ -149,11 +152,11 @@ class Calls(ProfileChecker):
         )
         node = self._tree.nodes.get(self.ledger.threads.get(str(event.get("subagent_id"))))
         if node and node.caller is root:
-            self._check_outcome(node, event, counts=True)
+            self._check_outcome(node, event)
         elif node or root.thread.known_from_birth:
             self.fail("LIN-15", "only events about its own children", "{0}", event)
 
-    def _check_outcome(self, node: Node, told: Json, *, counts: bool) -> None:
+    def _check_outcome(self, node: Node, told: Json) -> None:
         since = node.told.ended_at if node.told else 0
         untold = [turn for turn in node.thread.turns.values() if since < turn.ended_at < NEVER and not turn.died]
         if not self.expect("LIN-15", untold, "each outcome once, after its turn has ended", "{0}", told):
@@ -162,7 +165,7 @@ class Calls(ProfileChecker):
         claim = told.get("status"), told.get("final_text")
         turn = next((turn for turn in untold if _outcome(turn) == claim), untold[-1])
         self.expect("LIN-15", _outcome(turn) == claim, "the outcome {0}", "{1}", _outcome(turn), claim)
-        node.told = turn if counts else node.told
+        node.told = turn
 
     def owed(self, parent: Parent) -> Iterator[Debt]:
         waited_for = set()
