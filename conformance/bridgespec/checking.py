@@ -85,6 +85,8 @@ def check_recording(recording: Recording, profiles: Sequence[str] = (), *, keep_
         from bridgespec.http.coverage import credit_the_server_alone
 
         credit_the_server_alone(result)
+    if header.get("kept", "everything") != "everything":
+        _leave_out_scrubbed(result)
     if not result.exercised:
         result.not_checked = "the recording holds nothing to judge"
     if recording.cut_at:
@@ -93,6 +95,15 @@ def check_recording(recording: Recording, profiles: Sequence[str] = (), *, keep_
         result.notes.append(f"Only the first {_LONGEST_TRACE:,} records are drawn or saved; all were judged.")
     result.trace, result.header, result.seconds = trace, header, time.monotonic() - began
     return result
+
+
+def _leave_out_scrubbed(result: CaseResult) -> None:
+    """Scrubbing hides the settings and choices that the controls profile compares."""
+    hidden = {rule for rule in result.exercised if rules()[rule].profile == "controls"}
+    if hidden:
+        result.exercised -= hidden
+        result.findings = [finding for finding in result.findings if finding.rule not in hidden]
+        result.notes.append("The controls profile is not checked: that takes a recording made with --verbatim.")
 
 
 def _add_frames(findings: list[Finding], recording: Recording) -> None:

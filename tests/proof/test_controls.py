@@ -2,15 +2,19 @@
 
 import pytest
 
+from bridgespec.checking import check_recording
+from bridgespec.cli import main
 from bridgespec.judge import Judge
 from bridgespec.live.suite import Options
 from bridgespec.live.target import reference_target
+from bridgespec.recording import Recording, write_recording
 from bridgespec.reporting.report import build_report
 from bridgespec.running import run_cases, select
 from bridgespec.trace import Record
 from tests import bridges
 from tests.proof.runs import findings_of
 from tests.proof.test_fair import COMBINED
+from tests.recorder.test_scrub import scrubber
 
 
 def run(target, only="controls/*"):
@@ -40,3 +44,14 @@ def test_the_trace_of_a_case_that_shared_its_process_passes_by_itself():
             )
         judge.finish()
         assert judge.verdicts.findings[None] == [], case.id
+
+
+def test_a_scrubbed_recording_leaves_the_controls_unchecked(tmp_path):
+    assert main(["run", "--only", "controls/usage/context/half/glm", "--save-traces", str(tmp_path)]) == 0
+    recording, scrub = Recording(next(tmp_path.glob("*.jsonl"))), scrubber().scrub
+    records = [record if record.mark else scrub(record) for record in recording]
+    write_recording(recording.path, recording.header | {"kept": "structure"}, records)
+    result = check_recording(Recording(recording.path))
+    assert result.findings == []
+    assert not [rule for rule in result.exercised if rule.startswith("CTRL")]
+    assert "--verbatim" in result.notes[0]

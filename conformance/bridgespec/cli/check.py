@@ -11,9 +11,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "paths", nargs="+", type=Path, metavar="PATH", help="a recording, a log, a folder of them, or a call as JSON"
     )
-    parser.add_argument(
-        "--profile", action="append", default=[], metavar="NAME", help="also judge this profile, though the recording shows no sign of it"
-    )
+    parser.add_argument("--profile", action="append", default=[], metavar="NAME", help="also judge this profile")
     add_report_options(parser)
 
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from bridgespec.judge.ledger import Ledger
 
 
-#: What gives away, in a recording, that the bridge had a profile on. Inside a text, the quotation marks would be escaped.
+#: What shows in a recording that the bridge had a profile on. Inside a text, the quotes would be escaped.
 SIGNS = {
     b'"conductor_create"': "tasks",
     b'"subagent_fork"': "lineage",

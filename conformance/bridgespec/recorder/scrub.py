@@ -11,12 +11,14 @@ from msgspec.structs import replace
 from bridgespec.recorder import allowed
 from bridgespec.recorder.texts import WRAPPER_TAG, Texts, as_overlong
 from bridgespec.trace import Json, Record, dump_json, parse_json
+from bridgespec_spec import error_codes
 
 #: A tool result is one JSON object, and an event is one between the lines of its wrapper.
 _PAYLOAD = re.compile(r"(\s*|<aicli_background_event>[^{]*(?:\n|>))(\{.*\})([^}]*)", re.DOTALL)
 _QUOTABLE = allowed.FREE_TEXT - {"delta"}
 #: A shorter delta is a word or less. Equal placeholders for equal words would be a cipher that frequency breaks.
 _WORD_LENGTH = 16
+
 #: Far below the recursion limit, and far above any frame of the protocol.
 _MAX_DEPTH = 64
 
@@ -91,6 +93,8 @@ class Scrubber:
 
     def _string(self, key: str, text: str, *, protocol: bool) -> str:
         if not text.strip() or (key not in allowed.FREE_TEXT and allowed.THREAD_ID.fullmatch(text)):
+            return text
+        if key == "code" and text in error_codes():
             return text
         if not protocol:
             return self._text(key, text, protocol=False)
