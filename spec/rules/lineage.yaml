@@ -57,7 +57,7 @@ Sealed permissions:
   - id: LIN-10
     level: MUST
     binding: stdio
-    text: A child starts with the approval policy `never`, so that no approval can add to its permissions.
+    text: A child starts with the approval policy `never`, and any approval that it asks for all the same is refused.
     reason: Nobody watches a child's approval requests, so one either hangs or widens authority unseen.
   - id: LIN-11
     level: MUST
@@ -74,12 +74,12 @@ Calls and outcomes:
   - id: LIN-15
     level: MUST
     binding: stdio
-    text: A subagent runs on its caller's model, gets each message whole and once, and the true outcome of each turn reaches its caller once, in the result or as an event.
+    text: A subagent runs on its caller's model and effort, gets each message whole and once, and the true outcome of each turn reaches its caller once, in the result or as an event.
     reason: Otherwise work is lost or repeated, a failure passes for success, or a model runs without a permit.
   - id: LIN-16
     level: MUST
     binding: stdio
-    text: Stopping a root stops all its descendants.
+    text: Stopping a root stops all its descendants, and the end of a subagent's turn stops that subagent's own.
     reason: The user stopped the work, and may not see them.
 
 Session log:

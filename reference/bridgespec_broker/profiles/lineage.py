@@ -72,7 +72,15 @@ class Subagent(Session):
         return True
 
     def thread_spec(self) -> ThreadSpec:
-        return replace(super().thread_spec(), permissions=_sealed(self.header.permissions, self.parent.permissions))
+        limit = self.parent.permissions
+        if limit.sandbox == "workspace-write" and not readback.same_directory(self.record.cwd, self.parent.cwd):
+            limit = Permissions()  # the root can no longer write where this thread works
+        return replace(super().thread_spec(), permissions=_sealed(self.header.permissions, limit))
+
+    @property
+    def permissions(self) -> Permissions:
+        """Those of its running turn, which may be narrower than its header's."""
+        return self._permissions
 
     def outcome(self, turn: Turn) -> Json:
         answer = turn.answer if turn.ended else None
@@ -118,6 +126,9 @@ class Lineage:
         finally:
             self._starting[root] -= 1
         root.check_not_stopped(stops)
+        if caller and not caller.open_turn(call.turn_id):  # it ended meanwhile, so nothing would stop this child
+            broker.release(child.id)
+            raise Refusal("OPENAI_CHILD_OPERATION_CANCELLED")
         waits = caller is not None or not call.arguments.get("run_in_background")
         return await self._run(call, child, _NOTICE.format(_fixed("notice")) + call.arguments["prompt"], waits)
 
@@ -178,7 +189,7 @@ class Lineage:
             model=own.model,
             effort=own.effort,
             cwd=caller.record.cwd if caller else root.cwd,
-            permissions=_sealed(caller.header.permissions if caller else root.permissions, root.permissions),
+            permissions=_sealed(caller.permissions if caller else root.permissions, root.permissions),
         )
         seed = [turn.id for turn in own.turns if turn.status != "inProgress" and turn.id != call.turn_id]
         if seed:

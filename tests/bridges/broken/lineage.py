@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from bridgespec_broker.port import ParentStopped, RefusedError, ToolResult
 from tests.bridges.bridge import Broken, again, argument
+from tests.bridges.seeding import _Seeding
 from tests.bridges.watchful import params_of, result_of
 
 
@@ -144,3 +145,60 @@ class SubagentsOutliveRoot(Broken, rule="LIN-16", cases="lineage/delegation/root
     def report(self, report):
         if not isinstance(report, ParentStopped):
             super().report(report)
+
+
+class SpawnSeededWithLastPrompt(SpawnGetsLastPrompt, rule="LIN-5", cases="lineage/delegation/spawn/glm"):
+    async def start_turn(self, thread_id, spec, message):
+        await self.host.deliver(thread_id, self.memory["prompt"])
+        return await self.host.start_turn(thread_id, spec, message)
+
+
+class SeedHoldsOpenTurn(_Seeding, Broken, rule="LIN-6", cases="lineage/delegation/fork/completed/glm"):
+    def seed(self, ended, running):
+        return [*ended, running]
+
+
+class SeedIsNewestFirst(_Seeding, Broken, rule="LIN-7", cases="lineage/delegation/fork/completed/glm"):
+    def seed(self, ended, running):
+        return ended[::-1]
+
+
+class SubagentApproved(Broken, rule="LIN-10", cases="lineage/delegation/approval/command/glm"):
+    def to_engine(self, frame):
+        super().to_engine({"id": frame["id"], "result": {"decision": "accept"}} if "error" in frame else frame)
+
+
+class SubagentWritesWhereRootWas(Broken, rule="LIN-11", cases="lineage/delegation/root-moved/glm"):
+    def report(self, report):
+        if hasattr(report, "cwd"):
+            report = replace(report, cwd=self.memory.setdefault(report.thread_id, report.cwd))
+        super().report(report)
+
+
+class ForkLosesEffort(Broken, rule="LIN-15", cases="lineage/delegation/effort/fork/glm"):
+    def from_engine(self, frame):
+        if (thread := result_of(frame).get("thread")) and thread["turns"]:
+            thread["reasoningEffort"] = None
+        super().from_engine(frame)
+
+
+class SubagentNeedsPermit(Broken, rule="LIN-3", cases="lineage/delegation/needs-no-permit/glm"):
+    def main(self, argv):
+        from bridgespec_broker.profiles.lineage import Subagent
+
+        del Subagent.check_permit
+        return super().main(argv)
+
+
+class GrandchildOutlivesCaller(Broken, rule="LIN-16", cases="lineage/delegation/caller-ends/glm"):
+    async def interrupt_turn(self, thread_id, turn_id):
+        pass
+
+
+class GrandchildStartsForEndedCaller(Broken, rule="LIN-16", cases="lineage/delegation/caller-ends-during-start/glm"):
+    def main(self, argv):
+        from bridgespec_broker.profiles.lineage import Subagent
+
+        found = Subagent.open_turn
+        Subagent.open_turn = lambda child, *args, **options: found(child, *args, **options) or child.turn
+        return super().main(argv)

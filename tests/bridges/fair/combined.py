@@ -1,6 +1,6 @@
 """Every freedom once, in as few bridges as can hold them, so that CI needs few whole runs."""
 
-from tests.bridges.fair import conduct, controls, framing, payloads, permits, summaries, tasks
+from tests.bridges.fair import conduct, controls, framing, lineage, payloads, permits, summaries, tasks
 
 
 class OtherDialect(
@@ -35,6 +35,7 @@ class OtherConduct(
     conduct.EventsBeforeResults,
     controls.OtherControlReads,
     tasks.OtherTaskHabits,
+    lineage.ForksBySeeding,
     conduct.ExtraReads,
     conduct.ResumesUnsubscribedParent,
     conduct.NeverWakesBusyParent,

@@ -1,7 +1,10 @@
 """The runner's side of the `lineage` profile."""
 
+from bridgespec.profiles.lineage.approvals import Approvals
 from bridgespec.profiles.lineage.calls import Calls
 from bridgespec.profiles.lineage.headers import Headers
 from bridgespec.profiles.lineage.starts import Starts
+from bridgespec.profiles.tasks.steps import permits
 
-CHECKERS = [Starts, Calls, Headers]
+CHECKERS = [Starts, Calls, Headers, Approvals]
+STEPS = {"permits": permits}

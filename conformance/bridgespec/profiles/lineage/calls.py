@@ -15,6 +15,7 @@ from bridgespec.trace import Json
 from bridgespec_spec import active_states, problems
 
 _STRANGER = ("UNAUTHORIZED", "NOT_RESUMABLE")
+_CALLER_ENDED = "the subagent that waited for it has ended"
 
 
 class Calls(ProfileChecker):
@@ -59,6 +60,8 @@ class Calls(ProfileChecker):
         if root.maybe_stopped_since(call.at):
             stopped = codes.child("PARENT_STOPPED") + codes.FALLBACK
             yield Cause("LIN-16", stopped, "the root is stopped", root.stop_shown_at < call.at)
+        if abandoned(call):
+            yield Cause("LIN-16", codes.FALLBACK, "the caller's turn has ended")
         if root.trouble_at > call.at or root.commands or root.settings.restricted:
             yield Cause("LIN-3", codes.ENGINE, "the engine failed, or has no sandbox narrow enough")
 
@@ -94,15 +97,23 @@ class Calls(ProfileChecker):
             self.expect("LIN-3", running <= most, "{0} running descendants at most", "{1}", most, running)
             if child.parent.stopped:
                 self._demand_stop(child.parent, turn)
+            elif node.depth > 1 and child.origin and abandoned(child.origin):
+                self._demand_stop(child.parent, turn, _CALLER_ENDED)
+
+    def turn_ended(self, turn: Turn) -> None:
+        root = turn.thread.parent if isinstance(turn.thread, Child) else None
+        for node in self._tree.running(root) if root else ():
+            if root and node.caller and node.caller.thread is turn.thread and (orphan := node.thread.active_turn):
+                self._demand_stop(root, orphan, _CALLER_ENDED)
 
     def desktop_acted(self, parent: Parent, action: DesktopAction) -> None:
         for node in self._tree.running(parent) if action == "stop" else ():
             if turn := node.thread.active_turn:
                 self._demand_stop(parent, turn)
 
-    def _demand_stop(self, root: Parent, turn: Turn) -> None:
+    def _demand_stop(self, root: Parent, turn: Turn, because: str = "its root was stopped") -> None:
         lifecycle = next(checker for checker in self.ledger.checkers if isinstance(checker, Lifecycle))
-        lifecycle.demand_stop(root, turn, "LIN-16", "its root was stopped")
+        lifecycle.demand_stop(root, turn, "LIN-16", because)
 
     def answered(self, call: Call) -> None:
         if call.tool not in Starts.tools or (call.repeats and call.success):
