@@ -377,13 +377,27 @@ class Session:
         return self._stopping
 
     async def _see_stop_through(self) -> None:
+        def is_settled() -> bool:
+            return not self.busy or self.stop_refused
+
+        clock = asyncio.get_running_loop().time
+        deadline = clock() + STOP_LIMIT_S
         try:
-            if not await self.until(lambda: not self.busy or self.stop_refused, STOP_LIMIT_S) and self.active:
+            # Another stop may try again between a refusal and this task's waking.
+            while not is_settled() and clock() < deadline:
+                await self.until(is_settled, deadline - clock())
+            if not is_settled() and self.active:
                 if self.turn.interrupt is None:  # the start was never reported, so waiting for it is no use
                     self._interrupt(self.turn)
                 self.move("stop_timed_out")
         finally:
             self._stopping = None
+
+    async def halt_and_wait(self) -> None:
+        """Also waits for a stop that began just as this one ended, since it has replaced this one's outcome."""
+        self.halt()
+        while self._stopping:
+            await asyncio.wait([self._stopping])
 
     @property
     def stop_refused(self) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -92,7 +91,7 @@ async def _stop(child: Child) -> None:
     if not child.busy:
         await child.refresh()
     if child.busy or child.in_doubt:
-        await asyncio.wait([child.halt()])
+        await child.halt_and_wait()
         if child.stop_refused:
             child.stop_wanted = False
             raise Refusal("OPENAI_CHILD_CONTROL_UNAVAILABLE", "The interrupt was refused, and the turn runs on.")

@@ -125,7 +125,7 @@ class CascadeSkipsReloaded(_Spares, rule="LIFE-4", cases="lifecycle/parent-stopp
         return self.reloaded.intersection(self.children(report.thread_id))
 
 
-class KillOnTurnEnd(Watchful, rule="LIFE-5", cases="events/after-compaction/glm"):
+class KillOnTurnEnd(Watchful, rule="LIFE-5", cases="lifecycle/runs-on/turn-completes/glm"):
     def report(self, report):
         super().report(report)
         for child in self.working(report.thread_id) if isinstance(report, TurnEnded) else ():
@@ -187,7 +187,7 @@ class ResumeLiftsStop(Broken, rule="LIFE-7", cases="lifecycle/stays-stopped/glm"
             super().report(ParentContinued(report.thread_id))
 
 
-class StopForgottenOnceChildrenEnd(Watchful, rule="LIFE-7", cases="lifecycle/parent-stopped/interrupt/glm"):
+class StopForgottenOnceChildrenEnd(Watchful, rule="LIFE-7", cases="lifecycle/stays-stopped/glm"):
     def report(self, report):
         if isinstance(report, TurnEnded) and (spec := self.specs.get(report.thread_id)):
             self.core.report(ParentContinued(spec.parent_id))

@@ -127,7 +127,7 @@ class TaskThread(Session):
         if not self.busy:
             return None
         running, before = self.active, self.turn
-        await asyncio.wait([self.halt()])
+        await self.halt_and_wait()
         if running:
             await self.until(lambda: before.ended or self.stop_refused, _STOP_PATIENCE_S)
         if self.stop_refused or not self.busy:  # a later turn may be the user's own
