@@ -39,6 +39,7 @@ def validated(model: type[Model], data: Any, locate: Callable[[Place], str]) -> 
         first = error.errors()[0]
         place = ".".join(str(part + 1 if isinstance(part, int) else part) for part in first["loc"])
         cause = "unknown key" if first["type"] == "extra_forbidden" else first["msg"].removeprefix("Value error, ")
-        if first["loc"] == ("format",):
+        if first["loc"] == ("format",) and first["type"] != "missing":
             cause = f"version {first['input']!r} is unknown to this release"
+            cause += "; a version is a number, without quotes" if isinstance(first["input"], str) else ""
         raise InputError(f"{locate(first['loc'])}: {place}{': ' if place else ''}{cause}") from None

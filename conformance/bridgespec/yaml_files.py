@@ -10,6 +10,7 @@ import yaml
 
 from bridgespec.errors import InputError
 from bridgespec.files import Place, read_text
+from bridgespec.text import clip
 
 #: Aliases can make a small file stand for an enormous one, or for one without end.
 _MOST_VALUES, _DEEPEST = 1_000_000, 64
@@ -60,7 +61,10 @@ def documents(path: Path) -> Iterator[tuple[yaml.Node, Any]]:
                 yield node, document
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"{path}:{line}: not valid YAML: {error.problem}") from None
+        # Quoted, a tab or a no-break space shows for what it is.
+        there = "".join(text.split("\n")[line - 1 : line])
+        quoted = f", in {clip(there, 80)!r}" if there else ""
+        raise InputError(f"{path}:{line}: not valid YAML: {error.problem}{quoted}") from None
     except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{path}: not valid YAML: {error}") from None
 

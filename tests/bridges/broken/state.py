@@ -296,6 +296,11 @@ class VersionRestartsEachTurn(Broken, rule="STATE-8", cases="state/own-round/glm
         snapshot["version"] -= self.memory.setdefault(snapshot["turn_id"], snapshot["version"]) - 1
 
 
+class VersionFallsWithDecimalPoint(Broken, rule="STATE-8", cases="state/own-round/glm"):
+    def snapshot(self, snapshot):
+        snapshot["version"] = 1000.0 - snapshot["version"]
+
+
 class ProgressKeepsVersion(Broken, rule="STATE-8", cases="state/wait-wakes/progress/glm"):
     def event(self, event):
         if event["event"] == "progress":

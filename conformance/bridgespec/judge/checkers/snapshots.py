@@ -6,7 +6,7 @@ behind what the bridge had already shown when the call was made.
 
 from bridgespec.judge.checker import Checker
 from bridgespec.judge.checkers.questions import maybe_open, surely_open
-from bridgespec.judge.frames.reading import obj, rows
+from bridgespec.judge.frames.reading import obj, rows, whole
 from bridgespec.judge.ledger import Ledger
 from bridgespec.judge.model import NEVER, Call, Child, Command, Parent, Thread, Turn
 from bridgespec.trace import Json
@@ -193,8 +193,8 @@ class Snapshots(Checker):
             self.fail("REPLY-7", "{0} in pending_reply_ids", "{1}, with none", question.public_id, state)
 
     def _note_version(self, child: Child, snapshot: Json, since: int) -> None:
-        version = snapshot.get("version")
-        if not isinstance(version, int):
+        version = whole(snapshot.get("version"))
+        if version is None:
             return
         event = obj(snapshot.get("last_event"))
         ended = snapshot.get("state") not in active_states()

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from bridgespec.judge.calls import wait_ms
 from bridgespec.judge.checker import Checker
 from bridgespec.judge.checkers.admission import certain_cause
+from bridgespec.judge.frames.reading import whole
 from bridgespec.judge.ledger import Ledger
 from bridgespec.judge.model import CHILD_TOOL, NEVER, Approval, Call, Child, Command, Debt, Message, Parent, Thread
 from bridgespec.trace import Json
@@ -118,8 +119,8 @@ class Waits(Checker):
             return "STATE-5", ", now that the turn has ended", now
         if any(question.pending and question.turn is turn for question in child.questions()):
             return "STATE-5", ", now that a question is open", now
-        after = call.arguments.get("after_version")
-        if isinstance(after, int) and (
+        after = whole(call.arguments.get("after_version"))
+        if after is not None and (
             after < child.version or (after == child.version and self._changed_at.get(child, 0) > child.version_at)
         ):
             return "STATE-5", f", now that the version has passed {after}", now

@@ -50,6 +50,13 @@ def text(value: object) -> str | None:
     return value if isinstance(value, str) else None
 
 
+def whole(value: object) -> int | None:
+    """In JSON, 2.0 is the integer 2."""
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return value if isinstance(value, int) else None
+
+
 def thread_of(params: object) -> str | None:
     if type(params) is not dict:
         return None
