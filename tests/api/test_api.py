@@ -49,7 +49,7 @@ def test_check_agrees_with_the_command(capsys, strict):
     ("options", "words"),
     [
         ({"only": "nothing-like-this"}, "matches no case"),
-        ({"timeout": 0}, "between 0 and 3600"),
+        ({"timeout": 0}, "above 0 and up to 3600"),
         ({"profiles": "nonesuch"}, "nonesuch"),
         ({"command": "./bridge {engine}"}, "list of words"),
         ({"baseline": "missing.yaml"}, "missing.yaml"),

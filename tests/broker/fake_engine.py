@@ -12,7 +12,7 @@ def send(frame):
 
 def thread(thread_id, params):
     settings = {"model": params.get("model", "luna"), "modelProvider": params.get("modelProvider", "openai")}
-    record = {"id": thread_id, "sessionId": thread_id, "cwd": "/work", "reasoningEffort": "high", **settings}
+    record = {"id": thread_id, "sessionId": thread_id, "cwd": "/project", "reasoningEffort": "high", **settings}
     return {"thread": record, "approvalPolicy": "never", "sandbox": {"type": "readOnly"}}
 
 

@@ -17,7 +17,8 @@ def test_every_rule_and_code_is_explained(capsys):
     [
         ("reply-2", "REPLY-2"),
         ("reply_not_pending", "OPENAI_CHILD_REPLY_NOT_PENDING"),
-        ("stale-turn", "OPENAI_PARENT_STALE_TURN"),
+        ("stale-turn", "STALE_TURN"),
+        ("parent-stale-turn", "OPENAI_PARENT_STALE_TURN"),
         ("unavailable", "OPENAI_CHILD_UNAVAILABLE"),
         ("OPENAI_CHILD_AUTHORIZATION_DENIED: no permit", "OPENAI_CHILD_AUTHORIZATION_DENIED"),
     ],
