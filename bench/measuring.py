@@ -2,7 +2,6 @@
 
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -44,7 +43,7 @@ def timed(*argv: object, runs: int = 1) -> Run:
             times.append(time.perf_counter() - began)
             if process.returncode:
                 output.seek(0)
-                raise subprocess.CalledProcessError(process.returncode, argv, output.read())
+                sys.exit(f"{argv} exited with {process.returncode}:\n{output.read().decode()}")
     return Run(statistics.median(times), most / 10**6)
 
 

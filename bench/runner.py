@@ -28,7 +28,7 @@ def _suite(folder: Path, *words: object, runs: int) -> tuple[str, float]:
 
 def running(folder: Path) -> Iterator[Row]:
     for what, words in (("default `bridgespec run`", ()), ("`run -- COMMAND`, core", _BROKER)):
-        measured, rate = _suite(folder, *words, runs=5)
+        measured, rate = _suite(folder, *words, runs=3)
         yield Row(what, measured, "100 cases/s", rate >= 100)
     yield Row("`run` over HTTP", _suite(folder, "--target", "reference-http", runs=3)[0])
     one = bridgespec("run", "--only", "reply-to/finished-message/glm", runs=5)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import os
 import sys
 from importlib import import_module
@@ -118,13 +119,18 @@ def _serve_stdio(args: argparse.Namespace, engine_command: list[str], profiles: 
     from bridgespec_broker.stdio.engine_process import EngineProcess
 
     with EngineProcess(engine_command) as engine:
+        # Modules and schemas last as long as the process, so collecting them only delays its start and its exit.
+        gc.disable()
         from bridgespec_broker.stdio.serve import serve
 
+        gc.freeze()
+        gc.enable()
         store, permits = _open(args)
         try:
             serve(engine, store, permits, args, profiles)
         finally:
             store.close()
+    gc.freeze()
     return engine.exit_status
 
 

@@ -1,6 +1,7 @@
 """The `bridgespec` command. Each subcommand is a module with `configure(parser)` and `execute(args)`."""
 
 import argparse
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -52,4 +53,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Python's own status would be 1, which accuses the target.
         print(f"bridgespec: the runner itself failed\n{traceback.format_exc()}", file=sys.stderr)
         return 3
+    if argv is None:
+        # The process is about to end, and a last collection over every trace would take over a second.
+        gc.freeze()
     return status

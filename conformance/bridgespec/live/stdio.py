@@ -14,6 +14,9 @@ from bridgespec.live.process import TargetProcess
 from bridgespec.live.target import Scratch, Target
 from bridgespec.recording import MAX_LINE_BYTES
 
+#: Frames in one write at most, so that the target has work while the runner makes more.
+_BATCH = 64
+
 
 class _Lines:
     def __init__(self, on_line: Callable[[bytes], None], on_overflow: Callable[[str], None]) -> None:
@@ -102,6 +105,8 @@ class StdioLink:
         if not self._unsent[source]:
             asyncio.get_running_loop().call_soon(self._flush, source)
         self._unsent[source].append(data)
+        if len(self._unsent[source]) >= _BATCH:
+            self._flush(source)
 
     def _flush(self, source: Side) -> None:
         data, self._unsent[source] = b"".join(self._unsent[source]), []
