@@ -15,6 +15,7 @@ GROUPS = {
     "check": runner.checking,
     "record": broker.recording,
     "reports": runner.reporting,
+    "fuzz": runner.fuzzing,
 }
 
 parser = argparse.ArgumentParser(prog="python -m bench")

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import psutil
 
 SCRIPTS = Path(sys.executable).parent
-# As after an ordinary install: modules are compiled once, not at each start.
-ENV = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+# As after an ordinary install: modules are compiled once, and output is buffered.
+ENV = {name: value for name, value in os.environ.items() if name not in ("PYTHONDONTWRITEBYTECODE", "PYTHONUNBUFFERED")}
 
 
 class Row(NamedTuple):

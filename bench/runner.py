@@ -35,11 +35,17 @@ def running(folder: Path) -> Iterator[Row]:
     yield Row("`run`, one case", f"{one.seconds:.2f} s")
 
 
+def fuzzing(folder: Path) -> Iterator[Row]:
+    for count in (160, 1600):
+        run = bridgespec("fuzz", "--seed", 1, "--sequences", count, "--out", folder)
+        yield Row(f"`fuzz`, {count:,} sequences", f"{run.seconds:.0f} s in {run.megabytes:.0f} MB")
+
+
 def checking(folder: Path) -> Iterator[Row]:
     path = folder / "long.jsonl"
     for megabytes in (50, 500):
         write_long_recording(path, megabytes)
-        bare, run = timed(sys.executable, "-c", _BARE_LOOP, path, runs=3), bridgespec("check", path, runs=3)
+        bare, run = timed(sys.executable, "-c", _BARE_LOOP, path), bridgespec("check", path)
         share = bare.seconds / run.seconds
         measured = f"{share:.2f} ({run.seconds:.1f} s against {bare.seconds:.1f} s) in {run.megabytes:.0f} MB"
         yield Row(f"`check`, {megabytes} MB, share of a bare `json.loads` loop", measured, "0.5 or more", share >= 0.5)
@@ -54,6 +60,6 @@ def reporting(folder: Path) -> Iterator[Row]:
         for number in range(count):
             (inputs / f"{number}.jsonl").write_bytes(bodies[number % len(bodies)])
         for option in ("", "--json", "--junit", "--html"):
-            run = bridgespec("check", inputs, *([option, folder / "report"] if option else []), runs=3)
+            run = bridgespec("check", inputs, *([option, folder / "report"] if option else []))
             what = f"`check {option}`" if option else "`check`"
             yield Row(f"{what}, {count:,} recordings", f"{run.seconds:.1f} s in {run.megabytes:.0f} MB")
