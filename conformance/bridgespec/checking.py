@@ -76,7 +76,7 @@ def check_recording(recording: Recording, profiles: Sequence[str] = (), *, keep_
         header = header | {"profiles": sorted({*profiles, *(SIGNS[sign] for sign in recording.holds(SIGNS))})}
     judge = Judge(header)
     trace = list(islice(recording, _LONGEST_TRACE)) if keep_traces else []
-    with rare_collections():
+    with rare_collections(every=20_000):
         judge.read_all(recording)
     findings = judge.verdicts.findings[None]
     _add_frames(findings, recording)

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 
 
 @contextlib.contextmanager
-def rare_collections() -> Iterator[None]:
+def rare_collections(every: int) -> Iterator[None]:
+    """`every` is in new objects, and so bounds the garbage that waits."""
     thresholds = gc.get_threshold()
-    gc.set_threshold(100_000, 1, 1)
+    gc.set_threshold(every, 1, 1)
     try:
         yield
     finally:

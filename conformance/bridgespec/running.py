@@ -71,7 +71,7 @@ def run_cases(
     playable = [case for case in selection.cases if case.id not in skipped]
     suite = Suite(target, options, on_result)
     try:
-        with _terminable(), rare_collections():
+        with _terminable(), rare_collections(every=100_000):
             asyncio.run(suite.run(playable))
     except KeyboardInterrupt:
         suite.no_verdict = suite.stopped = INTERRUPTED

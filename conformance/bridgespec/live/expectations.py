@@ -3,6 +3,7 @@
 from typing import Any
 
 from bridgespec.judge.checkers import codes, wrapper
+from bridgespec.judge.checkers.lifecycle import gave_up_waiting
 from bridgespec.judge.frames.reading import obj, rows
 from bridgespec.judge.model import CONTROL_TOOL, Call
 from bridgespec.live.cast import Cast, ImpossibleStepError, StuckError

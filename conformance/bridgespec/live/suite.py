@@ -17,7 +17,7 @@ from bridgespec.scenarios.format import Ability
 from bridgespec_spec import rules
 
 #: Enough cases in flight to keep both the runner and the target busy.
-_IN_FLIGHT = 64
+_IN_FLIGHT = 48
 #: When nothing has moved for this long, those in flight are waiting, and more are let in so that the waits overlap.
 _LULL = 0.1
 #: A process with one case is watched this long after the last step, for a frame that is merely late.

@@ -26,6 +26,7 @@ WATCHDOG_MS = (limit("turn_minutes") - 1) * 60_000
 #: In a recording, a chance to act that passes unused after this long was missed, not lost in a race.
 OVERTAKEN_MS = 250
 _BEFORE_START = "LIFE-3"
+_SHORTEST_STOP_LIMIT_MS = 2000
 
 
 class Lifecycle(Checker):
@@ -144,7 +145,7 @@ class Lifecycle(Checker):
 
     def answered(self, call: Call) -> None:
         turn = call.child.active_turn if call.child else None
-        if call.kind != "stop" or call.success or turn is None or call.parent is None:
+        if call.kind != "stop" or call.success or turn is None or call.parent is None or gave_up_waiting(call):
             return
         debt = self._to_stop.get(call.parent, {}).pop(turn, None)
         if debt and debt.rule == _BEFORE_START and call.code in codes.ENGINE:
@@ -152,6 +153,8 @@ class Lifecycle(Checker):
 
     def causes(self, call: Call) -> Iterator[Cause]:
         parent = call.caller
+        if gave_up_waiting(call):
+            yield Cause("CALL-3", codes.FALLBACK, "the engine was slower than the bridge's own limit for a stop")
         if isinstance(parent, Parent) and parent.maybe_stopped_since(call.at):
             surely = parent.stop_shown_at < call.at and call.kind in ("create", "send", "answer")
             yield Cause(
@@ -168,6 +171,12 @@ class Lifecycle(Checker):
             # The engine refuses an interrupt until the turn has started.
             if turn.started_at != NEVER:
                 yield Debt(debt.rule, debt.what, turn, debt.at, max(debt.due_ms, turn.started_ms))
+
+
+def gave_up_waiting(call: Call) -> bool:
+    """A stop that waited long for an engine that had something to do. Its interrupt is still owed."""
+    engine_was_due = call.parent is not None and (call.parent.engine_ms >= call.t_ms or bool(call.parent.commands))
+    return call.kind == "stop" and engine_was_due and call.answered_ms - call.t_ms > _SHORTEST_STOP_LIMIT_MS
 
 
 def _late_judgment(child: Child, asked_at: int, parent: Parent) -> bool:
