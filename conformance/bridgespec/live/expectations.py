@@ -74,9 +74,8 @@ def matched(cast: Cast, pattern: Any, value: Any) -> tuple[str, str] | None:
 def _may_lag(call: Call) -> bool:
     snapshots = rows(call.payload.get("children")) or [call.payload]
     active = any(str(obj(snapshot).get("state")) in active_states() for snapshot in snapshots)
-    return (
-        active and call.kind in ("status", "list") and call.caller is not None and call.caller.active_turn is not None
-    )
+    lags = (active and call.kind in ("status", "list")) or gave_up_waiting(call)
+    return lags and call.caller is not None and call.caller.active_turn is not None
 
 
 def _ask_again(cast: Cast, call: Call) -> Call:

@@ -178,8 +178,11 @@ class Suite:
                 try:
                     task = await asyncio.wait_for(ended.get(), _LULL)
                 except TimeoutError:
-                    room += _IN_FLIGHT if session.now_ms() - session.progress_ms > _LULL * 1000 else 0
+                    quiet = session.now_ms() - session.judge.verdicts.record.t_ms > _LULL * 1000
+                    room = len(running) + _IN_FLIGHT // 2 if quiet else room
                     continue
+                # The extra room lasts only as long as the waits do; a longer queue would slow every answer.
+                room = max(_IN_FLIGHT, room - 1)
                 task.result()
                 player = running.pop(task)
                 stopping |= self._stops_run(player)
