@@ -12,7 +12,10 @@ def dictates_a_frame(step):
     """Such a step spells out a frame itself, to send what the real engine or a real desktop never would."""
     model, wire = step.parent or step.child, step.engine or step.desktop
     if model:
-        return model.ends not in ("", "completed", "interrupted", "failed")
+        own_options = "availableDecisions" in getattr(model.requests, "params", ())
+        return own_options or model.ends not in ("", "completed", "interrupted", "failed")
+    if step.profile.keys() & {"engine_gives", "desktop_answers"}:
+        return True
     return bool(wire) and (
         wire.verb in ("notifies", "writes") or wire.answer is not None or _is_invented(wire.requests)
     )
