@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterable
 from typing import Any
 
+from bridgespec.judge.audience import Audience
+from bridgespec.judge.checker import Checker
 from bridgespec.judge.checkers import CORE_CHECKERS
 from bridgespec.judge.frames.lift import Lift
 from bridgespec.judge.ledger import Ledger
@@ -23,15 +25,18 @@ _ENDINGS = ("desktop_closed", "engine_exited")
 
 
 class Judge:
-    def __init__(self, header: Json) -> None:
-        """`header` is the trace's: `staged` if the runner made it, with its `profiles` and `parent_providers`."""
+    def __init__(self, header: Json, first: Iterable[type[Checker]] = ()) -> None:
+        """`header` is the trace's: `staged` if the runner made it, with its `profiles` and `parent_providers`.
+
+        The checkers in `first` hear each event before all others.
+        """
         self.verdicts = Verdicts()
         self.ledger = Ledger(
             self.verdicts, staged=header.get("staged") is True, parent_providers=_names(header, "parent_providers")
         )
         self.ledger.tools_are_the_hosts = header.get("binding") == "http"
         self._profiles = [make(self.ledger) for make in checkers_of(_names(header, "profiles"))]
-        self.ledger.checkers = [*(make(self.ledger) for make in CORE_CHECKERS), *self._profiles]
+        self.ledger.audience = Audience([*(make(self.ledger) for make in (*first, *CORE_CHECKERS)), *self._profiles])
         self.lift = Lift(self.ledger, self._profiles)
         self.relay = self.lift.relay
         self._written_off: set[tuple[str, object]] = set()
@@ -73,8 +78,8 @@ class Judge:
         not_before = max((c.t_ms + ENGINE_PATIENCE_MS for c in parent.commands), default=parent.engine_ms)
         return [
             debt if debt.due_ms >= not_before else Debt(debt.rule, debt.what, debt.about, debt.at, not_before)
-            for checker in self.ledger.checkers
-            for debt in checker.owed(parent)
+            for owed in self.ledger.audience.owed
+            for debt in owed(parent)
             if (debt.rule, debt.about) not in self._written_off
         ]
 

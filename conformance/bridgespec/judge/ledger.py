@@ -4,8 +4,8 @@ from collections.abc import Collection
 from typing import Any, Literal
 
 from bridgespec.judge.attribution import Attribution
+from bridgespec.judge.audience import Audience
 from bridgespec.judge.calls import classify
-from bridgespec.judge.checker import Checker
 from bridgespec.judge.model import (
     CHILD_TOOL,
     CONTROL_TOOL,
@@ -36,7 +36,7 @@ class Ledger:
         #: The runner made this trace, so nothing happened before or beside it.
         self.staged = staged
         self.parent_providers = parent_providers
-        self.checkers: list[Checker] = []
+        self.audience = Audience([])
         self.threads: dict[str, Thread] = {}
         self.attribution = Attribution(self.threads)
         #: Families in which something has happened since this set was last emptied.
@@ -88,8 +88,8 @@ class Ledger:
         parent.opened = parent.subscribed = True
         self._used.add(parent)
         self.attribution.opened(parent)
-        for checker in self.checkers:
-            checker.opened(parent, offered)
+        for tell in self.audience.opened:
+            tell(parent, offered)
 
     def desktop_asked(self, parent: Parent, action: DesktopAction) -> None:
         match action:
@@ -115,8 +115,8 @@ class Ledger:
             case "compact":
                 parent.compaction_next = True
         self.stirred.add(parent)
-        for checker in self.checkers:
-            checker.desktop_acted(parent, action)
+        for tell in self.audience.desktop_acted:
+            tell(parent, action)
 
     def desktop_told(self, parent: Parent, action: DesktopAction) -> None:
         """The bridge passed the engine's answer on, so it has seen it."""
@@ -148,8 +148,8 @@ class Ledger:
             call.parent.calls.append(call)
             self.stirred.add(call.parent)
         self.attribution.called(call)
-        for checker in self.checkers:
-            checker.called(call)
+        for tell in self.audience.called:
+            tell(call)
 
     def answer(self, call: Call, success: bool | None, payload: Json) -> None:
         call.answered_at, call.answered_ms, call.success, call.payload = self.at, self.t_ms, success, payload
@@ -160,8 +160,8 @@ class Ledger:
             call.parent.answered.append(call)
         self.attribution.answered(call)
         if success is not None:
-            for checker in self.checkers:
-                checker.answered(call)
+            for tell in self.audience.answered:
+                tell(call)
 
     def command(self, command: Command) -> None:
         command.at, command.t_ms = self.at, self.t_ms
@@ -178,8 +178,8 @@ class Ledger:
             self.stirred.add(command.parent)
         if command.kind == "send" and isinstance(command.thread, Child):
             command.thread.settings = command.thread.settings.overlaid(command.wanted)
-        for checker in self.checkers:
-            checker.commanded(command)
+        for tell in self.audience.commanded:
+            tell(command)
         if command.kind == "send" and command.call:
             command.call.command = command
 
@@ -197,8 +197,8 @@ class Ledger:
                 parent.trouble_at = self.at
             if isinstance(thread, Child) and command.kind == "send":
                 thread.troubled = True
-        for checker in self.checkers:
-            checker.concluded(command)
+        for tell in self.audience.concluded:
+            tell(command)
 
     def _take_effect(self, command: Command) -> None:
         thread = command.thread
@@ -254,8 +254,8 @@ class Ledger:
             thread.busy, turn.compaction, thread.compaction_next = True, thread.compaction_next, False
         elif isinstance(thread, Child) and thread.kind == "background" and thread.parent:
             thread.parent.slot_holders.add(thread)
-        for checker in self.checkers:
-            checker.turn_began(turn)
+        for tell in self.audience.turn_began:
+            tell(turn)
         return turn
 
     def _starter(self, thread: Thread) -> Command | None:
@@ -292,8 +292,8 @@ class Ledger:
             turn.final, turn.has_final_answer = message, final_answer
 
     def thought(self, child: Child, text: str) -> None:
-        for checker in self.checkers:
-            checker.thought(child, text)
+        for tell in self.audience.thought:
+            tell(child, text)
 
     def turn_ended(self, thread: Thread, turn_id: str, status: str) -> None:
         turn = thread.turns.get(turn_id)
@@ -306,27 +306,27 @@ class Ledger:
             self.stirred.add(family)
         if isinstance(thread, Parent) and thread.turn is turn:
             thread.busy = False
-        for checker in self.checkers:
-            checker.turn_ended(turn)
+        for tell in self.audience.turn_ended:
+            tell(turn)
 
     def approval_asked(self, approval: Approval) -> None:
         if approval.child.parent:
             self.stirred.add(approval.child.parent)
-        for checker in self.checkers:
-            checker.approval_asked(approval)
+        for tell in self.audience.approval_asked:
+            tell(approval)
 
     def approval_answered(self, approval: Approval, *, granted: bool) -> None:
         approval.answered = True
-        for checker in self.checkers:
-            checker.approval_answered(approval, granted)
+        for tell in self.audience.approval_answered:
+            tell(approval, granted)
 
     def mark(self, mark: str, detail: Json) -> None:
         if mark == "restart":
             self._restart()
         elif mark == "damaged" and isinstance(child := self.threads.get(str(detail.get("thread"))), Child):
             child.troubled, child.named_at, self.damaged = True, NEVER, True
-        for checker in self.checkers:
-            checker.marked(mark, detail)
+        for tell in self.audience.marked:
+            tell(mark, detail)
 
     def _restart(self) -> None:
         self.restarted_at = self.at
@@ -367,8 +367,8 @@ class Ledger:
             thread.parent.children.pop(thread.id, None)
             thread.parent.known_from_birth = False
         self.attribution.forget(thread)
-        for checker in self.checkers:
-            checker.forget(thread)
+        for tell in self.audience.forget:
+            tell(thread)
 
 
 def _remember(latest: dict[str, Any], key: str, value: object, most: int) -> None:

@@ -24,17 +24,19 @@ class Verdicts:
         self.exercised[self.record.scope].update(rules)
 
     def expect(self, rule: str, holds: object, expected: str, actual: str, *values: object) -> bool:
-        """Put a rule to the test. `{0}`, `{1}`... in the two texts stand for `values`, shown as JSON."""
+        """Put a rule to the test. With `values`, `{0}`, `{1}`... in the two texts stand for them, shown as JSON."""
         self.exercised[self.record.scope].add(rule)
-        if not holds:
-            self.fail(rule, expected, actual, *values)
-        return bool(holds)
+        if holds:
+            return True
+        self.fail(rule, expected, actual, *values)
+        return False
 
     def fail(self, rule: str, expected: str, actual: str, *values: object) -> None:
         if self._counts[self.record.scope, rule] >= MOST_FINDINGS_PER_RULE:
             return
-        shown = [brief(value) for value in values]
-        self.add(self.record.scope, Finding(rule, expected.format(*shown), actual.format(*shown), self.record.at))
+        if shown := [brief(value) for value in values]:
+            expected, actual = expected.format(*shown), actual.format(*shown)
+        self.add(self.record.scope, Finding(rule, expected, actual, self.record.at))
 
     def add(self, scope: Any, finding: Finding) -> None:
         self.exercised[scope].add(finding.rule)

@@ -56,11 +56,10 @@ class _Calls(Checker):
 
 class _Script:
     def __init__(self, recording: Recording) -> None:
-        self.judge = Judge({**recording.header, "staged": True})
-        self._threads = self.judge.ledger.threads
-        self._calls = _Calls(self.judge.ledger)
         # First, so that it sees each answer against what the bridge had shown before it.
-        self.judge.ledger.checkers.insert(0, self._calls)
+        self.judge = Judge({**recording.header, "staged": True}, first=[_Calls])
+        self._threads = self.judge.ledger.threads
+        self._calls = self.judge.ledger.audience.find(_Calls)
         self._names: dict[str, str] = {}
         self._steps: list[tuple[float, Json]] = []
         self._asked: dict[str, Record] = {}

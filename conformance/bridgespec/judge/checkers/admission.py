@@ -20,6 +20,7 @@ from bridgespec.judge.model import (
     Turn,
 )
 from bridgespec.judge.strings import strings_in
+from bridgespec.text import brief
 from bridgespec.trace import Json
 from bridgespec_spec import advertised_schema, call_faults, error_codes, max_active_children, problems, rules
 
@@ -77,7 +78,7 @@ class Admission(Checker):
             # The first result again is fine; acting again is caught where it happens.
             self.saw("CALL-7")
         elif cause := _gravest(causes):
-            self.fail(cause.rule, f"refused with {cause.codes[0]}: {_literal(cause.why)}", "the call succeeded")
+            self.fail(cause.rule, f"refused with {cause.codes[0]}: {cause.why}", "the call succeeded")
         else:
             self.saw("CALL-3", _rule_of_acceptance(call))
             self.saw(*(cause.rule for cause in causes if cause.rule in (_EITHER_WAY, "CALL-10", "CALL-13")))
@@ -96,11 +97,11 @@ class Admission(Checker):
         if not self.expect("CALL-5", known, "a code from the error catalogue", "{0}", call.payload):
             return
         if not fitting and gravest:
-            self.fail(gravest.rule, f"{gravest.codes[0]}: {_literal(gravest.why)}", "{0}", code)
+            self.fail(gravest.rule, f"{gravest.codes[0]}: {gravest.why}", brief(code))
         elif not fitting:
             self.fail(_rule_of_wrong_refusal(call), "the call carried out", "refused with {0}", call.payload)
         elif all(cause.rule == "CALL-10" for cause in fitting):
-            self.fail("CALL-10", _literal(fitting[0].why), "refused with {0}", code)
+            self.fail("CALL-10", fitting[0].why, f"refused with {brief(code)}")
         else:
             self.saw(*(cause.rule for cause in fitting if cause.certain or cause.rule in _KEPT_BY_REFUSING))
         if known and known.effect == "none":
@@ -218,7 +219,7 @@ def _under_way_since(call: Call, parent: Parent) -> int:
 
 
 def causes_of(ledger: Ledger, call: Call) -> list[Cause]:
-    return [cause for checker in ledger.checkers for cause in checker.causes(call)]
+    return [cause for causes in ledger.audience.causes for cause in causes(call)]
 
 
 def certain_cause(ledger: Ledger, call: Call) -> Cause | None:
@@ -227,10 +228,6 @@ def certain_cause(ledger: Ledger, call: Call) -> Cause | None:
 
 def _gravest(causes: Iterable[Cause]) -> Cause | None:
     return min((c for c in causes if c.certain), key=lambda cause: rules()[cause.rule].level != "MUST", default=None)
-
-
-def _literal(text: str) -> str:
-    return text.replace("{", "{{").replace("}", "}}")
 
 
 def _stricter_readings(call: Call) -> Iterator[Cause]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from bridgespec.judge.checker import Checker, ProfileChecker
+from bridgespec.judge.checker import Checker
 from bridgespec.judge.checkers import codes, wrapper
 from bridgespec.judge.checkers.admission import certain_cause
 from bridgespec.judge.checkers.snapshots import UNSURE
@@ -79,7 +79,7 @@ class Deliveries(Checker):
             self.expect("EVENT-3", text, "a user message with one input_text", "{0}", item)
             text = text or max(strings_in(item), key=len, default="")
             event = wrapper.event_in(text)
-            if any(isinstance(c, ProfileChecker) and str(event.get("event")) in c.events for c in self.ledger.checkers):
+            if any(str(event.get("event")) in profile.events for profile in self.ledger.audience.profiles):
                 continue
             self._check_wrapping(text, event)
             child = self.ledger.threads.get(str(event.get("thread_id")))
@@ -89,8 +89,8 @@ class Deliveries(Checker):
                 self._latest[child] = command
                 self._first.setdefault(child, command)
                 self._match(command, parent, child, event)
-                for checker in self.ledger.checkers:
-                    checker.event_sent(command, child, event)
+                for tell in self.ledger.audience.event_sent:
+                    tell(command, child, event)
             elif event and (child or parent.known_from_birth):
                 texts = "only events about this parent's children", "one about {0}"
                 self.fail("EVENT-15", *texts, event.get("thread_id"))

@@ -9,7 +9,6 @@ from typing import Any
 
 import msgspec
 
-from bridgespec.judge.checker import ProfileChecker
 from bridgespec.judge.frames import changes
 from bridgespec.judge.frames.reading import DESKTOP_ACTIONS, id_of, obj, rows, thread_of
 from bridgespec.judge.ledger import Ledger
@@ -183,9 +182,8 @@ class Relay:
         """The reply and what was passed on, without the differences that the contract allows."""
         method = passage.sent.frame["method"]
         sent, got = changes.content(reply.frame), changes.content(record.frame)
-        for checker in self._ledger.checkers:
-            if isinstance(checker, ProfileChecker):
-                got = checker.restored(passage.thread_id, sent, got)
+        for profile in self._ledger.audience.profiles:
+            got = profile.restored(passage.thread_id, sent, got)
         if method in changes.THREAD_LISTS:
             sent, got = (changes.without_threads(side, self._may_be_hidden) for side in (sent, got))
         elif method == "model/list" and "result" in sent:

@@ -112,7 +112,7 @@ class Calls(ProfileChecker):
                 self._demand_stop(parent, turn)
 
     def _demand_stop(self, root: Parent, turn: Turn, because: str = "its root was stopped") -> None:
-        lifecycle = next(checker for checker in self.ledger.checkers if isinstance(checker, Lifecycle))
+        lifecycle = self.ledger.audience.find(Lifecycle)
         lifecycle.demand_stop(root, turn, "LIN-16", because)
 
     def answered(self, call: Call) -> None:

@@ -173,4 +173,4 @@ def _first_missing(texts: list[str], seed: str) -> str | None:
 
 
 def tree_of(ledger: Ledger) -> Tree:
-    return next(checker.tree for checker in ledger.checkers if isinstance(checker, Starts))
+    return ledger.audience.find(Starts).tree

@@ -1,0 +1,41 @@
+"""A ledger's checkers, sorted by the events that each cares about."""
+
+from collections.abc import Callable, Sequence
+from typing import Concatenate, ParamSpec, TypeVar
+
+from bridgespec.judge.checker import Checker, ProfileChecker
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+_Wanted = TypeVar("_Wanted", bound=Checker)
+
+
+class Audience:
+    """For each event, the methods that override it. Most checkers leave most events alone."""
+
+    def __init__(self, checkers: Sequence[Checker]) -> None:
+        self._checkers = checkers
+        self.profiles = [checker for checker in checkers if isinstance(checker, ProfileChecker)]
+        self.opened = self._of(Checker.opened)
+        self.desktop_acted = self._of(Checker.desktop_acted)
+        self.called = self._of(Checker.called)
+        self.answered = self._of(Checker.answered)
+        self.commanded = self._of(Checker.commanded)
+        self.concluded = self._of(Checker.concluded)
+        self.turn_began = self._of(Checker.turn_began)
+        self.thought = self._of(Checker.thought)
+        self.turn_ended = self._of(Checker.turn_ended)
+        self.approval_asked = self._of(Checker.approval_asked)
+        self.approval_answered = self._of(Checker.approval_answered)
+        self.event_sent = self._of(Checker.event_sent)
+        self.marked = self._of(Checker.marked)
+        self.forget = self._of(Checker.forget)
+        self.causes = self._of(Checker.causes)
+        self.owed = self._of(Checker.owed)
+
+    def _of(self, event: Callable[Concatenate[Checker, _Arguments], _Result]) -> list[Callable[_Arguments, _Result]]:
+        name = event.__name__
+        return [getattr(checker, name) for checker in self._checkers if getattr(type(checker), name) is not event]
+
+    def find(self, kind: type[_Wanted]) -> _Wanted:
+        return next(checker for checker in self._checkers if isinstance(checker, kind))
