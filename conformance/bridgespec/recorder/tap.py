@@ -1,16 +1,20 @@
 """What the bridge launches as its engine: the real engine, with both pipes reported to the recorder."""
 
 import json
+import socket
 import sys
 from contextlib import suppress
-from multiprocessing.connection import Client
+from multiprocessing.connection import Connection
 from pathlib import Path
 
 from bridgespec.recorder.pipes import Observer, stand_in, start
 
 
 def _reporter(port: int, greeting: str) -> Observer:
-    connection = Client(("127.0.0.1", port))
+    link = socket.create_connection(("127.0.0.1", port))
+    # A long chunk is sent in two writes, and the second would wait 40 ms for the first to be acknowledged.
+    link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    connection = Connection(link.detach())
     connection.send_bytes(greeting.encode())
 
     def report(chunk: bytes) -> None:
