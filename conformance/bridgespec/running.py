@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 import signal
 import threading
 import time
@@ -21,6 +22,7 @@ from bridgespec.profiles import check_names
 from bridgespec.results import CaseResult, Outcome
 from bridgespec.scenarios.case import Case
 from bridgespec.scenarios.loading import bundled_cases, cases_in
+from bridgespec_spec import rules
 
 INTERRUPTED = "the run was interrupted"
 
@@ -29,8 +31,8 @@ INTERRUPTED = "the run was interrupted"
 class Selection:
     cases: list[Case]
     profiles: list[str]
-    #: The id of every case that the fixtures hold, chosen or not.
-    catalogue: list[str]
+    #: Loads every case that the fixtures hold, chosen or not.
+    everything: Callable[[], list[Case]] = list
 
 
 def select(
@@ -38,8 +40,13 @@ def select(
 ) -> Selection:
     check_names(target.profiles)
     profiles = list(dict.fromkeys(["core", *target.profiles, *["http"] * bool(target.url)]))
-    everything = cases_in(fixtures) if fixtures else bundled_cases()
-    cases = [case for case in everything if fixtures or case.profile in profiles]
+    everything: Callable[[], list[Case]]
+    if fixtures:
+        cases = cases_in(fixtures)
+        everything = cases.copy
+    else:
+        candidates = bundled_cases(lambda topic: _may_hold_a_match(topic, profiles, only))
+        cases, everything = [case for case in candidates if case.profile in profiles], bundled_cases
     for pattern in only:
         if not any(_matches(case, pattern) for case in cases):
             raise InputError(
@@ -47,7 +54,19 @@ def select(
             )
     cases = [case for case in cases if not only or any(_matches(case, pattern) for pattern in only)]
     index, count = shard
-    return Selection(cases[index - 1 :: count], profiles, [case.id for case in everything])
+    return Selection(cases[index - 1 :: count], profiles, everything)
+
+
+def _may_hold_a_match(topic: str, profiles: Sequence[str], only: Sequence[str]) -> bool:
+    """Whether a bundled file is worth parsing. `topic` begins its cases' ids, and a profile's folder has its name."""
+    folder, is_nested, _ = topic.partition("/")
+    if is_nested and folder not in profiles:
+        return False
+    for pattern in only or ["*"]:
+        start = re.split(r"[*?[]", pattern)[0]
+        if topic.startswith(start) or start.startswith(f"{topic}/") or any(fnmatchcase(r, pattern) for r in rules()):
+            return True
+    return False
 
 
 def _matches(case: Case, pattern: str) -> bool:
@@ -80,17 +99,16 @@ def run_cases(
             raise wrong_input from None
         suite.no_verdict, suite.stopped = f"the runner itself failed\n{traceback.format_exc()}", "the runner failed"
     results = {result.id: result for result in suite.results(playable)} | skipped
+    http_advice = " The last table of spec/http.md gives these in HTTP's words." if target.url else ""
     return Outcome(
         "run",
         str(target),
         selection.profiles,
         [results[case.id] for case in selection.cases],
-        selection.catalogue,
-        suite.no_verdict,
-        suite.advice
-        and suite.advice + " The last table of spec/http.md gives these in HTTP's words." * bool(target.url),
-        time.monotonic() - began,
-        rules_out_of_reach() if target.url else log_only_rules(),
+        no_verdict=suite.no_verdict,
+        advice=suite.advice and suite.advice + http_advice,
+        seconds=time.monotonic() - began,
+        out_of_reach=rules_out_of_reach() if target.url else log_only_rules(),
     )
 
 

@@ -23,6 +23,8 @@ def inward(line):
         print("out of luck", file=sys.stderr, flush=True)
         inner.kill()
         os._exit(9)
+    if habit == "garbles-in-company" and parents > 1:
+        return line.replace(b"the next step", b"another step")
     return b"" if habit == "freezes" and parents else line
 
 

@@ -1,9 +1,11 @@
 """The bundled scenarios cover the contract, and a user's own are read with care."""
 
+from fnmatch import fnmatchcase
+
 import pytest
 
 from bridgespec.errors import InputError
-from bridgespec.live.target import reference_target
+from bridgespec.live.target import Target, reference_target
 from bridgespec.running import select
 from bridgespec.scenarios.loading import SCENARIOS_DIR, bundled_cases, cases_in
 from bridgespec_spec import error_codes, rules
@@ -34,6 +36,31 @@ def test_shards_hold_each_case_once():
     whole = select(reference_target()).cases
     shards = [case.id for index in (1, 2, 3) for case in select(reference_target(), shard=(index, 3)).cases]
     assert sorted(shards) == sorted({case.id for case in whole})
+
+
+@pytest.mark.parametrize(
+    "pattern", ["reply-to", "re*", "replay/glm-*", "tasks", "tasks/cards/*/glm", "[bc]a*", "*/siblings", "PERMIT-?"]
+)
+def test_filter_finds_its_cases_without_reading_every_file(pattern):
+    def matches(case):
+        names = [case.id, *case.scenario.rules]
+        return fnmatchcase(case.id, f"{pattern}/*") or any(fnmatchcase(name, pattern) for name in names)
+
+    assert select(reference_target(), only=[pattern]).cases == list(filter(matches, bundled_cases()))
+
+
+def test_a_profile_s_folder_holds_no_core_case():
+    core = [case for case in bundled_cases() if case.profile == "core"]
+    assert select(Target(command=["bridge"])).cases == core
+
+
+def test_baseline_is_held_to_cases_that_the_filter_leaves_out(bridgespec, tmp_path):
+    entry = "{rule: CALL-3, reason: Known., cases: [tasks/cards/*, calls/gone]}"
+    (tmp_path / "known.yaml").write_text(f"format: 1\nexpected_failures: [{entry}]")
+    run = bridgespec("run", "--only", "reply-to/finished-message/glm", "--baseline", "known.yaml")
+    assert run.status == 1
+    assert "calls/gone" in run.output
+    assert "tasks/cards" not in run.output
 
 
 def test_filter_that_matches_nothing_is_an_error(bridgespec):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import signal
 import socket
 import subprocess
@@ -10,6 +11,8 @@ from pathlib import Path
 
 import psutil
 import pytest
+
+from tests import bridges
 
 PROXY = [sys.executable, Path(__file__).with_name("proxy.py")]
 BROKER = [sys.executable, "-m", "bridgespec_broker", "--home", "{home}", "--allow", "*:*", "--", "{engine}"]
@@ -71,6 +74,24 @@ def test_failure_that_needs_company_is_reported_as_that(bridgespec):
     run = bridgespec("run", "--only", "reply-to/siblings", "--", *PROXY, "crashes-in-company", *BROKER)
     assert run.status == 1
     assert [case["isolation"] for case in run.cases.values() if case["verdict"] == "fail"] == ["only_when_shared"]
+
+
+def test_failures_that_need_company_are_not_said_to_come_back_alone(bridgespec):
+    only = ["--only", "reply-to/siblings", "--only", "reply-to/not-a-question"]
+    run = bridgespec("run", *only, "--", *PROXY, "garbles-in-company", *BROKER)
+    failed = [case for case in run.cases.values() if case["verdict"] == "fail"]
+    isolations = [case["isolation"] for case in failed]
+    assert set(isolations) == {"only_when_shared", None}
+    assert isolations.count("only_when_shared") == 6
+    assert all(case["rerun"].startswith(shlex.join(["bridgespec", "run", *only, "--"])) for case in failed)
+
+
+def test_fail_fast_stops_at_a_warning_under_strict(bridgespec):
+    run = bridgespec(
+        "run", "--fail-fast", "--strict", "--only", "events", "--", *bridges.command("wake-carries-context")
+    )
+    assert run.status == 1
+    assert "--fail-fast ended the run" in {case["reason"] for case in run.cases.values()}
 
 
 def test_target_file_as_people_save_it(bridgespec, tmp_path):

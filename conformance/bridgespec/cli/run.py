@@ -81,8 +81,20 @@ def play(
     outcome = run_cases(target_of(args), selection, options, slow=args.slow, on_result=on_result)
     if not (args.target or args.command or args.url):
         outcome.target = "the bundled reference broker"
+    if args.baseline or args.write_baseline:
+        outcome.catalogue = [case.id for case in selection.everything()]
+    _add_reruns(args, selection, outcome)
+    return outcome
+
+
+def _add_reruns(args: argparse.Namespace, selection: "Selection", outcome: "Outcome") -> None:
+    """The command for a failure plays its case alone, or this whole run again if it may need the company."""
+    company = [word for pattern in args.only for word in ("--only", pattern)] + ["--slow"] * args.slow
+    company += ["--shard", "/".join(map(str, args.shard))] * (args.shard != (1, 1))
+    shared_only = {f.rule for case in outcome.cases if case.isolation == "only_when_shared" for f in case.findings}
     for case, result in zip(selection.cases, outcome.cases, strict=True):
         if result.findings:
-            only = [] if result.isolation == "only_when_shared" else ["--only", case.id]
-            result.rerun = rerun_command(args, *map(str, args.fixtures), *only, *["--slow"] * case.scenario.slow)
-    return outcome
+            fails_alone = case.alone or result.isolation == "confirmed_alone"
+            needs_company = not fails_alone and any(finding.rule in shared_only for finding in result.findings)
+            words = company if needs_company else ["--only", case.id, *["--slow"] * case.scenario.slow]
+            result.rerun = rerun_command(args, *map(str, args.fixtures), *words)

@@ -125,7 +125,7 @@ class Search:
         self, cases: list[Case], on_result: Callable[[CaseResult], None] = lambda result: None, confirmations: int = 1
     ) -> Outcome:
         options = Options(self._plan.timeout, confirmations=confirmations)
-        outcome = run_cases(self._target, Selection(cases, ["core"], []), options, on_result=on_result)
+        outcome = run_cases(self._target, Selection(cases, ["core"]), options, on_result=on_result)
         for result in outcome.cases:
             # What follows a known failure may be only its consequence.
             known = [f.at or 0 for f in result.findings if f.rule in self._plan.known and _is_must(f.rule)]

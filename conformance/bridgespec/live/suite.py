@@ -24,6 +24,8 @@ _LULL = 0.1
 _WATCH_ALONE = 0.1
 #: Each silence costs two deadlines.
 _MOST_SILENCES = 3
+#: When this many cases that broke a rule in company have kept it alone, no more processes are spent on that rule.
+_MOST_CLEARED = 6
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +34,7 @@ class Options:
     jobs: int = 8
     #: With --fail-fast: whether a result ends the run.
     stops_at: Callable[[CaseResult], bool] = lambda result: False
-    #: A rule that has failed alone this often is no accident of sharing; its further failures are taken as they are.
+    #: A rule that has failed alone this often is no accident of sharing; its further failures are not tried alone.
     confirmations: int = 2
 
 
@@ -47,7 +49,9 @@ class Suite:
         self._target, self._options, self._on_result = target, options, on_result
         self._processes = asyncio.Semaphore(options.jobs)
         self._players: dict[str, Player] = {}
-        self._confirmations: Counter[str] = Counter()
+        #: By rule: the cases that were sent to be played alone, and those of them that then kept it.
+        self._tried: Counter[str] = Counter()
+        self._cleared: Counter[str] = Counter()
         self._silences = 0
         #: Final results. Together with the players still at work, they are all that an interrupted run keeps.
         self._results: dict[str, CaseResult] = {}
@@ -210,29 +214,41 @@ class Suite:
         cut_off = [player for player in players if player.cut_off]
         if session.gone and not cut_off:
             cut_off = players[-1:]
-        doubtful = []
-        for player in players:
-            result = player.result()
-            enough = self._options.confirmations
-            unconfirmed = [rule for rule in _broken(result) if self._confirmations[rule] < enough]
-            self._confirmations.update(unconfirmed)
-            if unconfirmed or player in cut_off:
-                doubtful.append(player)
-            else:
-                self._results[result.id] = result
-        async with asyncio.TaskGroup() as tasks:
-            retries = [tasks.create_task(self._retry(player)) for player in doubtful]
-        if cut_off and not any(retry.result().cut_off for retry in retries):
+        untried = {player: player.result() for player in players}
+        retries: dict[Player, asyncio.Task[Player]] = {}
+        doubtful = self._choose_retries(untried, cut_off)
+        while doubtful:
+            async with asyncio.TaskGroup() as tasks:
+                retries |= {player: tasks.create_task(self._retry(player, untried.pop(player))) for player in doubtful}
+            doubtful = self._choose_retries(untried, [])
+        for result in untried.values():
+            self._settle(result)
+        if cut_off and not any(retry.result().cut_off for retry in retries.values()):
             # It stays up under each case alone, yet not under all of them.
             if session.silent:
                 raise NoVerdictError(f"the target {session.gone}, and no one case makes it do so")
             cut_off[0].blame_departure()
             self._keep_shared(cut_off[0].result())
 
-    async def _retry(self, shared: Player) -> Player:
-        in_company = shared.result()
+    def _choose_retries(self, untried: dict[Player, CaseResult], cut_off: list[Player]) -> list[Player]:
+        """Those that were cut off, and for each broken rule as many as it still needs to be confirmed."""
+        failed = {player: broken for player, result in untried.items() if (broken := _broken(result))}
+        chosen = list(cut_off)
+        # A case that was written for the rule is the likeliest cause, and the others its victims.
+        for player in sorted(failed, key=lambda player: failed[player][0] not in player.case.scenario.rules):
+            if player in cut_off or any(map(self._is_in_doubt, failed[player])):
+                self._tried.update(failed[player])
+                chosen += [player] * (player not in cut_off)
+        return chosen
+
+    def _is_in_doubt(self, rule: str) -> bool:
+        cleared = self._cleared[rule]
+        return self._tried[rule] - cleared < self._options.confirmations and cleared < _MOST_CLEARED
+
+    async def _retry(self, shared: Player, in_company: CaseResult) -> Player:
         alone = await self._play_alone(shared.case, watch_for=shared.lateness() + _WATCH_ALONE)
         result = alone.result()
+        self._cleared.update(set(_broken(in_company)).difference(_broken(result)))
         if _broken(result):
             result.isolation = "confirmed_alone"
             result.findings += [f for f in in_company.findings if f.rule not in {g.rule for g in result.findings}]

@@ -1,7 +1,7 @@
 """From fixture files to cases."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from pathlib import Path
 
@@ -17,15 +17,25 @@ from bridgespec_spec import FIXTURES_DIR
 
 SCENARIOS_DIR = FIXTURES_DIR / "scenarios"
 _SUFFIXES = (".yaml", ".yml", ".jsonl")
+_REPLAYS = "replay"
+
+
+def bundled_cases(wanted: Callable[[str], bool] = lambda topic: True) -> list[Case]:
+    """A topic is the part of a case's id that its file gives. The files of unwanted topics are not read."""
+    files = {path.relative_to(SCENARIOS_DIR).with_suffix("").as_posix(): path for path in _files(SCENARIOS_DIR)}
+    cases = list(_bundled_replays()) if wanted(_REPLAYS) else []
+    return cases + [case for topic, path in files.items() if wanted(topic) for case in _bundled_scenarios(path, topic)]
 
 
 @cache
-def bundled_cases() -> list[Case]:
-    recordings = [path for kind in ("acceptance", "clean") for path in _files(FIXTURES_DIR / "recordings" / kind)]
-    cases = [_replay(path, None) for path in recordings]
-    for path in _files(SCENARIOS_DIR):
-        cases += _scenarios(path, path.relative_to(SCENARIOS_DIR).with_suffix("").as_posix(), None)
-    return cases
+def _bundled_replays() -> list[Case]:
+    folders = (FIXTURES_DIR / "recordings" / kind for kind in ("acceptance", "clean"))
+    return [_replay(path, None) for folder in folders for path in _files(folder)]
+
+
+@cache
+def _bundled_scenarios(path: Path, topic: str) -> list[Case]:
+    return list(_scenarios(path, topic, None))
 
 
 def cases_in(paths: Sequence[Path]) -> list[Case]:
@@ -50,7 +60,7 @@ def _files(folder: Path) -> list[Path]:
 
 def _replay(path: Path, source: Path | None) -> Case:
     recording = Recording(path)
-    return Case(f"replay/{recording.name}", scenario_of(recording), None, source)
+    return Case(f"{_REPLAYS}/{recording.name}", scenario_of(recording), None, source)
 
 
 def _scenarios(path: Path, topic: str, source: Path | None) -> Iterator[Case]:
