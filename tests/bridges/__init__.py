@@ -54,6 +54,8 @@ def target(name, profiles=()):
     from bridgespec.live.target import reference_target
 
     def swapped(holder):
+        if not holder.command:
+            return holder
         words = holder.command[holder.command.index("bridgespec_broker") + 1 :]
         return holder.model_copy(update={"command": [*launcher(name), *words]})
 

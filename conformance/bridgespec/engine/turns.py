@@ -85,7 +85,7 @@ class Turns:
         """A request to the client. Returns its id."""
         key = next(self._request_ids)
         place = {"threadId": thread.id, "turnId": thread.turns[-1].id if thread.turns else new_id()}
-        frame = {"method": method, "id": key, "params": {**place, **params}}
+        frame = {"method": method, "id": key, "params": params if "conversationId" in params else place | params}
         self._askers[key] = thread
         thread.asking[key] = frame, item
         if thread.subscribed:

@@ -27,6 +27,11 @@ _USER_REQUESTS: dict[str, Json] = {
         "requestedSchema": {"type": "object", "properties": {}},
     },
 }
+#: The same for the older requests, which name their thread as `conversationId`, and no turn.
+_LEGACY_REQUESTS: dict[str, Json] = {
+    "execCommandApproval": {"command": ["touch", "made.txt"], "cwd": "/", "parsedCmd": []},
+    "applyPatchApproval": {"fileChanges": {"/made.txt": {"type": "add", "content": ""}}},
+}
 
 
 async def make_ready(cast: Cast, action: ModelAction, *, speak_only_if_awake: bool) -> None:
@@ -61,11 +66,16 @@ def act(cast: Cast, action: ModelAction, *, is_parent: bool) -> Call | None:
             turns.think(thread, str(cast.text(action.thinks)))
         case "requests":
             request = action.requests if isinstance(action.requests, Rpc) else Rpc(method=action.requests)
-            usual = {"itemId": cast.new_call_id(), "startedAtMs": now_ms(), **_USER_REQUESTS.get(request.method, {})}
-            turns.ask(thread, request.method, usual | cast.value(request.params))
+            turns.ask(thread, request.method, _usual_params(cast, thread, request.method) | cast.value(request.params))
         case _:
             return _call(cast, thread, action)
     return None
+
+
+def _usual_params(cast: Cast, thread: SimThread, method: str) -> Json:
+    if method in _LEGACY_REQUESTS:
+        return {"conversationId": thread.id, "callId": cast.new_call_id(), **_LEGACY_REQUESTS[method]}
+    return {"itemId": cast.new_call_id(), "startedAtMs": now_ms(), **_USER_REQUESTS.get(method, {})}
 
 
 def _message_id(cast: Cast, action: ModelAction) -> str:

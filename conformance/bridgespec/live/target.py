@@ -155,6 +155,7 @@ def reference_target() -> Target:
 
     variants = {name: Variant(command=command("--profile", name)) for name in optional_profiles()}
     variants["frozen"] = Variant(command=command("--profile", "controls", "--frozen"))
+    variants["legacy-approvals"] = Variant()
     return Target(command=command(), profiles=optional_profiles(), variants=variants)
 
 

@@ -47,6 +47,14 @@ class IdleParentGetsNoQuestion(_Drops, rule="EVENT-1", cases="events/idle-parent
         return event["event"] == "question" and parent_id not in self.running
 
 
+class SiblingsCallIdTakenForRepeat(_Drops, rule="EVENT-1", cases="events/siblings-share-a-call-id/glm"):
+    def arguments(self, call, arguments):
+        self.memory[call.thread_id] = call.call_id
+
+    def drops(self, parent_id, event):
+        return event["event"] == "progress" and not self.first(parent_id, self.memory[event["thread_id"]])
+
+
 class RefusedInjectionAsDelivered(Broken, rule="EVENT-1", cases="events/refused-injection/glm"):
     async def deliver(self, parent_id, text):
         with suppress(RefusedError):
@@ -100,40 +108,6 @@ class DeveloperRoleForDeepseek(KnowsDeepseek, rule="EVENT-3", cases="events/idle
         super().to_engine(frame)
 
 
-class _FillsWake(Broken):
-    def event(self, event):
-        self.memory["latest"] = event
-
-    def to_engine(self, frame):
-        if params_of(frame).get("turnTrigger") == "aicli_background_event":
-            self.fill(frame["params"], self.memory["latest"])
-        super().to_engine(frame)
-
-
-class ChildAsUser(_FillsWake, rule="EVENT-4", cases="events/busy-parent/glm"):
-    def fill(self, params, event):
-        if event["event"] == "question":
-            params["input"] = [{"type": "text", "text": event["message"]}]
-
-
-class WakeSaysContinue(_FillsWake, rule="EVENT-4", cases="events/idle-parent/completion/glm"):
-    def fill(self, params, event):
-        if event["event"] == "turn_terminal":
-            params["input"] = [{"type": "text", "text": "Continue."}]
-
-
-class SteersBusyParent(Watchful, rule="EVENT-4", cases="events/busy-parent/glm"):
-    def to_engine(self, frame):
-        params = params_of(frame)
-        if frame.get("method") == "thread/inject_items" and (turn_id := self.running.get(params["threadId"])):
-            words = [{"type": "text", "text": params["items"][0]["content"][0]["text"]}]
-            frame |= {
-                "method": "turn/steer",
-                "params": {"threadId": params["threadId"], "expectedTurnId": turn_id, "input": words},
-            }
-        super().to_engine(frame)
-
-
 class _Unescapes(_Rewraps):
     def rewrapped(self, text, event):
         return text.replace("\\u003c", "<").replace("\\u003e", ">") if event["event"] == self.kind else text
@@ -152,67 +126,33 @@ class TaskNameClosesWrapper(_Rewraps, rule="EVENT-5", cases="events/closing-tag-
         return text.replace("A background agent", f"The agent {event.get('task_name')}", 1)
 
 
-class _SkipsWake(Watchful):
-    async def deliver(self, parent_id, text):
-        self.memory[parent_id] = event_in(text)
-        await super().deliver(parent_id, text)
-
-    async def wake(self, parent_id):
-        return Wake("busy") if self.skips(parent_id, self.memory[parent_id]) else await super().wake(parent_id)
-
-
-class ProgressWakesNobody(_SkipsWake, rule="EVENT-6", cases="events/idle-parent/progress/glm"):
-    def skips(self, parent_id, event):
-        return event["event"] == "progress"
-
-
-class WakesOnlyOnce(_SkipsWake, rule="EVENT-6", cases="events/idle-parent/progress/glm"):
-    def skips(self, parent_id, event):
-        return parent_id not in self.running and not self.first(parent_id)
-
-
-class LostWake(_SkipsWake, rule="EVENT-6", cases="events/parent-ends-meanwhile/before-injection/glm"):
-    """Goes by whether the parent was busy when the event arose, though its turn may end before the injection."""
-
-    async def deliver(self, parent_id, text):
-        (self.seen.add if parent_id in self.running else self.seen.discard)(parent_id)
-        await super().deliver(parent_id, text)
-
-    def skips(self, parent_id, event):
-        return parent_id in self.seen
-
-
-class DeepseekNeverWoken(KnowsDeepseek, rule="EVENT-6", cases="events/idle-parent/progress/deepseek"):
-    async def wake(self, parent_id):
-        return Wake("busy") if parent_id in self.deepseek else await super().wake(parent_id)
-
-
-class WakesWhileChildrenWork(Watchful, rule="EVENT-6", cases="events/no-news/glm"):
-    def report(self, report):
-        super().report(report)
-        if isinstance(report, TurnEnded) and self.working(report.thread_id) and self.first(report.thread_id):
-            self.spawn(self.host.wake(report.thread_id), after=0.1)
-
-
-class QuestionInterruptsParent(Watchful, rule="EVENT-7", cases="events/busy-parent/glm"):
-    async def deliver(self, parent_id, text):
-        await super().deliver(parent_id, text)
-        if event_in(text)["event"] == "question":
-            self.stop(parent_id)
-
-
-class InterruptsCompaction(Watchful, rule="EVENT-7", cases="events/compaction/progress/glm"):
-    async def wake(self, parent_id):
-        wake = await super().wake(parent_id)
-        if wake.outcome == "deferred":
-            self.stop(parent_id)
-        return wake
-
-
 class ProgressIdIsTurnId(Broken, rule="EVENT-8", cases="events/many-at-once/glm"):
     def event(self, event):
         if event["event"] == "progress":
             event["event_id"] = f"{event['turn_id']}:progress"
+
+
+class _NumbersEachChildsEvents(Broken):
+    def event(self, event):
+        if event["event"] == self.kind:
+            self.memory[event["thread_id"]] = number = self.memory.get(event["thread_id"], 0) + 1
+            event["event_id"] = f"{self.kind}-{number}"
+
+
+class SiblingsShareProgressIds(_NumbersEachChildsEvents, rule="EVENT-8", cases="events/siblings/progress/glm"):
+    kind = "progress"
+
+
+class SiblingsShareQuestionIds(_NumbersEachChildsEvents, rule="EVENT-8", cases="events/siblings/question/glm"):
+    kind = "question"
+
+
+class SiblingsShareAttentionIds(_NumbersEachChildsEvents, rule="EVENT-8", cases="events/siblings/attention/glm"):
+    kind = "needs_attention"
+
+
+class SiblingsShareOutcomeIds(_NumbersEachChildsEvents, rule="EVENT-8", cases="events/siblings/outcome/glm"):
+    kind = "turn_terminal"
 
 
 class OutcomeInjectedAgainLater(Broken, rule="EVENT-8", cases=["events/busy-parent/glm", "state/default-wait/glm"]):
@@ -232,6 +172,12 @@ class RepeatedEndInjectedAgain(Watchful, rule="EVENT-8", cases="state/old-comple
         if isinstance(report, TurnEnded) and report.turn.id in self.memory:
             self.spawn(self.host.deliver(*self.memory[report.turn.id]))
         super().report(report)
+
+
+class OutcomeIdIsThreadId(Broken, rule="EVENT-8", cases="events/every-round/glm"):
+    def event(self, event):
+        if event["event"] == "turn_terminal":
+            event["event_id"] = f"{event['thread_id']}:terminal"
 
 
 class BlindRetry(Broken, rule="EVENT-9", cases="events/uncertain-injection/landed/glm"):
@@ -258,12 +204,13 @@ class UncertainShownAsDelivered(Broken, rule="EVENT-9", cases="events/uncertain-
             snapshot["parent_delivery"] = "delivered"
 
 
-class FailedWakeAsBusy(Broken, rule="EVENT-6", cases="events/failed-wake/progress/glm"):
-    async def wake(self, parent_id):
+class UncertainOutcomeAsDelivered(Broken, rule="EVENT-9", cases="events/uncertain-question-or-outcome/outcome/glm"):
+    async def deliver(self, parent_id, text):
         try:
-            return await super().wake(parent_id)
-        except HostError:
-            return Wake("busy")
+            await super().deliver(parent_id, text)
+        except UncertainError:
+            if event_in(text)["event"] != "turn_terminal":
+                raise
 
 
 class UncertainSendAsRefused(Broken, rule="EVENT-10", cases="events/uncertain-send/landed/glm"):
@@ -287,22 +234,6 @@ class UncertainSendRepeated(Broken, rule="EVENT-10", cases="events/uncertain-sen
             return await super().start_turn(thread_id, spec, message)
         except UncertainError:
             return await super().start_turn(thread_id, spec, message)
-
-
-class QuestionLostInCompaction(Broken, rule="EVENT-11", cases="events/question-in-compaction/completed/glm"):
-    async def wake(self, parent_id):
-        wake = await super().wake(parent_id)
-        if wake.outcome == "deferred":
-            raise UncertainError("The wake failed.")
-        return wake
-
-
-class DropOnCompaction(Broken, rule="EVENT-11", cases="events/compaction/outcome/glm"):
-    """Takes a compaction for a turn that will read the event."""
-
-    async def wake(self, parent_id):
-        wake = await super().wake(parent_id)
-        return Wake("busy") if wake.outcome == "deferred" else wake
 
 
 class UnsubscribePassedOn(Broken, rule="EVENT-12", cases="events/unsubscribed-parent/loaded/glm"):
@@ -352,12 +283,6 @@ class RefusedSteerEndsTurn(Watchful, rule="EVENT-14", cases="events/after-refuse
             raise
 
 
-class OutcomeIdIsThreadId(Broken, rule="EVENT-8", cases="events/every-round/glm"):
-    def event(self, event):
-        if event["event"] == "turn_terminal":
-            event["event_id"] = f"{event['thread_id']}:terminal"
-
-
 class EventGoesToLatestCaller(Broken, rule="EVENT-15", cases="events/many-at-once/glm"):
     def arguments(self, call, arguments):
         if call.tool == "openai_child":
@@ -394,6 +319,14 @@ class StaleQuestionReplay(Watchful, rule="EVENT-15", cases="events/answered-ques
         super().report(report)
 
 
+class ProgressArrivesAsQuestion(Watchful, rule="EVENT-15", cases="reply-to/plain-follow-up/glm"):
+    """While a question is open."""
+
+    def event(self, event):
+        if event["event"] == "progress" and event["thread_id"] in self.questions:
+            event.update(event="question", reply_to=event["event_id"])
+
+
 class WaitAndInject(Watchful, rule="EVENT-16", cases="events/returned-not-injected/control/glm"):
     def event(self, event):
         self.seen.add(event.get("turn_id") if event["event"] == "turn_terminal" else None)
@@ -412,12 +345,10 @@ class WaitAndInject(Watchful, rule="EVENT-16", cases="events/returned-not-inject
         await self.host.wake(parent_id)
 
 
-class WakeCarriesContext(Broken, rule="EVENT-17", cases="events/idle-parent/progress/glm"):
-    def to_engine(self, frame):
-        if params_of(frame).get("turnTrigger") == "aicli_background_event":
-            hint = {"kind": "untrusted", "value": "Read the event."}
-            frame["params"]["additionalContext"] = {"aicli_background_delivery": hint}
-        super().to_engine(frame)
+class FollowUpsFinalAlsoInjected(WaitAndInject, rule="EVENT-16", cases="events/returned-not-injected/follow-up/glm"):
+    def result(self, call, payload):
+        if call.tool == "openai_child" and argument(call, "thread_id"):
+            super().result(replace(call, arguments={"action": "wait"}), payload)
 
 
 class AttentionIdsRestart(Broken, rule="EVENT-18", cases="events/ids-across-restart/glm"):
@@ -435,26 +366,3 @@ class AttentionIdsRestart(Broken, rule="EVENT-18", cases="events/ids-across-rest
     def snapshot(self, snapshot):
         self.renumber(snapshot["last_event"])
         super().snapshot(snapshot)
-
-
-class FollowUpsFinalAlsoInjected(WaitAndInject, rule="EVENT-16", cases="events/returned-not-injected/follow-up/glm"):
-    def result(self, call, payload):
-        if call.tool == "openai_child" and argument(call, "thread_id"):
-            super().result(replace(call, arguments={"action": "wait"}), payload)
-
-
-class UncertainOutcomeAsDelivered(Broken, rule="EVENT-9", cases="events/uncertain-question-or-outcome/outcome/glm"):
-    async def deliver(self, parent_id, text):
-        try:
-            await super().deliver(parent_id, text)
-        except UncertainError:
-            if event_in(text)["event"] != "turn_terminal":
-                raise
-
-
-class ProgressArrivesAsQuestion(Watchful, rule="EVENT-15", cases="reply-to/plain-follow-up/glm"):
-    """While a question is open."""
-
-    def event(self, event):
-        if event["event"] == "progress" and event["thread_id"] in self.questions:
-            event.update(event="question", reply_to=event["event_id"])

@@ -232,6 +232,20 @@ class FileChangesApproved(_MeetsRequests, rule="PRIV-7", cases="privacy/approval
         return frame["method"] == "item/fileChange/requestApproval" and self.accept(frame)
 
 
+class LegacyApprovalReachesDesktop(_MeetsRequests, rule="PRIV-7", cases="privacy/legacy-approval/command/glm"):
+    """Looks for a request's thread under `threadId` alone."""
+
+    def meets(self, frame, role):
+        if is_legacy := "threadId" not in frame["params"]:
+            self.send("to_desktop", frame)
+        return is_legacy
+
+
+class LegacyPatchApproved(_MeetsRequests, rule="PRIV-7", cases="privacy/legacy-approval/patch/glm"):
+    def meets(self, frame, role):
+        return frame["method"] == "applyPatchApproval" and self.accept(frame)
+
+
 class JudgesRequestsApproved(_MeetsRequests, rule="PRIV-7", cases="privacy/judge-approval/glm"):
     def meets(self, frame, role):
         return role == "judge" and self.accept(frame)

@@ -41,6 +41,14 @@ class ReplyToLatest(Watchful, rule="REPLY-2", cases="reply-to/siblings/newest-fi
         return await super().call(call)
 
 
+class RepliesKeptByCallId(Broken, rule="REPLY-1", cases="reply-to/same-call-id-in-siblings/glm"):
+    """One table holds a parent's answers, so siblings that ask under one call id get the same."""
+
+    def result(self, call, payload):
+        if "reply" in payload:
+            payload["reply"] = self.memory.setdefault((payload["parent_thread_id"], call.call_id), payload["reply"])
+
+
 class ReplyAlsoSent(Watchful, rule="REPLY-1", cases="basics/answer-question/glm"):
     async def call(self, call):
         result = await super().call(call)

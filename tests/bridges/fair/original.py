@@ -7,7 +7,7 @@ import bridgespec_spec as spec
 from bridgespec_broker.port import ParentStopped, ToolResult, TurnEnded
 from bridgespec_broker.states import better_answer
 from tests.bridges.bridge import Fair, argument, refusal
-from tests.bridges.broken import calls, events, identity, lifecycle, privacy, protected, state
+from tests.bridges.broken import calls, events, identity, lifecycle, privacy, protected, state, wakes
 from tests.bridges.watchful import Watchful, result_of
 
 SHORTFALLS = (
@@ -19,7 +19,7 @@ SHORTFALLS = (
     identity.FullSlotsRevealForeignChild,
     state.AfterVersionDefaultsToZero,
     events.WaitAndInject,
-    events.WakeCarriesContext,
+    wakes.WakeCarriesContext,
     events.AttentionIdsRestart,
     lifecycle.DeleteDoesNotCascade,
     privacy.LegacyHistoryRenumbers,
