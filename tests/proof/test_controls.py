@@ -3,27 +3,47 @@
 import pytest
 
 from bridgespec.checking import check_recording
-from bridgespec.cli import main
 from bridgespec.judge import Judge
 from bridgespec.live.suite import Options
 from bridgespec.live.target import reference_target
+from bridgespec.recorder import SCRUBBER
 from bridgespec.recording import Recording, write_recording
 from bridgespec.reporting.report import build_report
 from bridgespec.running import run_cases, select
 from bridgespec.trace import Record
 from tests import bridges
-from tests.proof.runs import findings_of
+from tests.proof.runs import findings_of, run_broken
 from tests.proof.test_fair import COMBINED
 from tests.recorder.test_scrub import scrubber
+
+ONE_FOR_EACH_RULE = {b.rule: b for b in bridges.broken_bridges() if b.rule.startswith("CTRL")}.values()
 
 
 def run(target, only="controls/*"):
     return run_cases(target, select(target, only=[only]), Options())
 
 
+def checked(folder, header, records):
+    write_recording(folder / "trace.jsonl", {"recording": "trace", **header}, records)
+    return check_recording(Recording(folder / "trace.jsonl"))
+
+
+def assert_scrubbing_changes_no_verdict(outcome, folder):
+    def verdicts(header, records):
+        result = checked(folder, header, records)
+        return result.exercised, [(finding.rule, finding.at) for finding in result.findings]
+
+    for case in outcome.cases:
+        scrub, header = scrubber().scrub, case.header | {"kept": "structure", "scrubber": SCRUBBER}
+        scrubbed = list(map(scrub, case.trace))
+        assert verdicts(header, scrubbed) == verdicts(case.header, case.trace), case.id
+
+
 @pytest.mark.parametrize("bridge", COMBINED, ids=lambda bridge: bridge.name)
-def test_a_fair_bridge_keeps_every_rule(bridge):
-    report = build_report(run(bridges.target(bridge.name, ["controls"])))
+def test_a_fair_bridge_keeps_every_rule_scrubbed_or_not(bridge, tmp_path):
+    outcome = run(bridges.target(bridge.name, ["controls"]))
+    assert_scrubbing_changes_no_verdict(outcome, tmp_path)
+    report = build_report(outcome)
     assert report.exit_status == 0, findings_of(report)
     assert {rule.verdict for rule in report.rules if rule.id.startswith("CTRL")} == {"pass"}
 
@@ -46,12 +66,13 @@ def test_the_trace_of_a_case_that_shared_its_process_passes_by_itself():
         assert judge.verdicts.findings[None] == [], case.id
 
 
-def test_a_scrubbed_recording_leaves_the_controls_unchecked(tmp_path):
-    assert main(["run", "--only", "controls/usage/context/half/glm", "--save-traces", str(tmp_path)]) == 0
-    recording, scrub = Recording(next(tmp_path.glob("*.jsonl"))), scrubber().scrub
-    records = [record if record.mark else scrub(record) for record in recording]
-    write_recording(recording.path, recording.header | {"kept": "structure"}, records)
-    result = check_recording(Recording(recording.path))
-    assert result.findings == []
+def test_a_scrubbed_recording_of_the_first_recorder_leaves_the_controls_unchecked(tmp_path):
+    [case] = run(reference_target(), "controls/usage/context/half/glm").cases
+    result = checked(tmp_path, case.header | {"kept": "structure"}, case.trace)
     assert not [rule for rule in result.exercised if rule.startswith("CTRL")]
-    assert "--verbatim" in result.notes[0]
+    assert "Record again" in result.notes[0]
+
+
+@pytest.mark.parametrize("bridge", ONE_FOR_EACH_RULE, ids=lambda bridge: f"{bridge.rule}-{bridge.name}")
+def test_scrubbing_changes_no_verdict_on_a_broken_bridge(bridge, tmp_path):
+    assert_scrubbing_changes_no_verdict(run_broken(bridge), tmp_path)

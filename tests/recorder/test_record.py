@@ -66,6 +66,20 @@ def test_bytes_pass_unchanged(out):
     assert all(lines == by_pipe[0] for lines in by_pipe)
 
 
+def test_a_line_that_the_bridge_changed_is_not_recorded_as_its_original(out):
+    bridge = "import sys\nfor line in sys.stdin: print(line, line.replace('Hello', 'Hullo'), sep='', end='')"
+    run(command(out, bridge=bridge), prompt("Hello."))
+    original, relayed, changed = (record.frame for record in Recording(out) if record.frame)
+    assert original == relayed != changed
+    assert b"Hullo" not in out.read_bytes()
+
+
+def test_a_frame_too_deep_to_write_does_not_stop_the_conversation(out):
+    data = b"".join(b'{"deep":' + b"[" * depth + b"]" * depth + b"}\n" for depth in range(800, 1000, 10))
+    done = run(command(out), data)
+    assert (done.stdout == data, b"Traceback" in done.stderr) == (True, False)
+
+
 def test_each_record_comes_before_its_effects(out):
     run(command(out), b"".join(prompt("x" * 300, number) for number in range(2000)))
     hops = {}

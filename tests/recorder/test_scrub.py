@@ -65,6 +65,11 @@ PRIVATE_FRAMES = [
     item(type="mcpToolCall", tool=SECRET, arguments={"model": SECRET}, result={"status": SECRET}),
     item(type="dynamicToolCall", tool="login", arguments={"id": SECRET, "message": SECRET, "code": 2222}),
     item(type="dynamicToolCall", contentItems=[{"type": "inputText", "text": json.dumps({"token": SECRET})}]),
+    {"method": "controls/approvals/resolve", "params": {"answers": {"role": [SECRET], "code": [2222]}}},
+    {"id": 1, "result": {"answers": {"id": {"answers": [SECRET], "type": SECRET}}}},
+    {"id": 1, "result": {"data": {"id": SECRET, "code": 2222}}},
+    {"id": 1, "result": {"data": {"credits": [{"balance": SECRET}], "command": SECRET}, "degradations": []}},
+    {"params": {"availableDecisions": ["accept", {"amend": {"id": SECRET}}], "details": [[{"id": SECRET}]]}},
     item(type="newKind", futureField=SECRET, futureObject={"threadId": SECRET}),
 ]
 

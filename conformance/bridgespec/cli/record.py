@@ -40,6 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
+    from bridgespec.recorder import SCRUBBER
     from bridgespec.recorder.log import open_log
     from bridgespec.recorder.session import record
 
@@ -55,6 +56,7 @@ def execute(args: argparse.Namespace) -> int:
         "models": "not stated",
         "recorded": date.today().isoformat(),
         "kept": args.kept,
+        "scrubber": SCRUBBER,
     }
     with open_log(args.out, header) as log:
         status = record(log, bridge, engine)

@@ -1,11 +1,12 @@
 """The allow-lists: all that a scrubbed recording holds in the clear. The contract's words come from its schemas."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from bridgespec_spec import advertised_schema, schema, schema_names, tool_schemas
 from bridgespec_spec.files import data
+from bridgespec_spec.schemas import flatten
 
 
 def _words(text: str) -> frozenset[str]:
@@ -39,12 +40,13 @@ NAMES = frozenset(field for field in _FIELDS if re.search(r"(_id|Id)s?$", field)
     model toModel fromModel modelProvider modelProviders model_provider effort reasoningEffort reasoning_effort
     model_reasoning_effort model_reasoning_summary defaultReasoningEffort serviceTier agent_type action cliVersion
     sandbox sandbox_mode approvalPolicy approval_policy approvalsReviewer permissions extends mode decision
-    parentSession
     lastTurnId availableDecisions request_method cursor nextCursor backwardsCursor platformFamily platformOs limitId
+    parentSession supportedReasoningEfforts allowedApprovalPolicies allowedApprovalsReviewers
 """)
 NAME = re.compile(r"(?!.*:/)[\w:][\w.:/|=#+-]{0,255}", re.ASCII)
 #: A version 7 UUID, as threads and turns have. It stays wherever it stands, so that a leaked child id is still seen.
 THREAD_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}")
+TIME = re.compile(r"\d{4}-\d\d-\d\d[\dTtZz :.,+-]{0,30}", re.ASCII)
 ERROR_CODE = re.compile(r"[A-Z][A-Z_]{2,80}")
 #: The engine's refusals that a bridge tells apart by their text.
 ENGINE_REFUSAL = re.compile(
@@ -61,21 +63,19 @@ PATHS = _words("cwd path transcript_path codexHome writableRoots runtimeWorkspac
 MESSAGES = _words("message text output task_name prompt instruction title")
 MESSAGE_ITEMS = _words("text agentMessage functionCallOutput")
 #: Never fixed words, even where one of them is all they hold.
-FREE_TEXT = MESSAGES | _words("reply final_text preview delta content summary")
+FREE_TEXT = MESSAGES | _words("reply final_text preview delta content summary label answers")
 
 #: Objects of the protocol. Inside any other object no string stays, whatever its field is called.
 OBJECTS = _FIELDS | _words("""
-    params error thread threads turn turns item items status input toolOutput contentItems dynamicTools inputSchema
-    properties anyOf oneOf sandbox sandboxPolicy approvalPolicy granular activePermissionProfile threadSettings
-    collaborationMode settings config capabilities additionalContext aicli_background_delivery
-    supportedReasoningEfforts serviceTiers tokenUsage total last rateLimits primary secondary
+    params result error data thread threads turn turns item items status input content toolOutput contentItems
+    dynamicTools arguments inputSchema properties anyOf oneOf sandbox sandboxPolicy approvalPolicy granular
+    activePermissionProfile threadSettings collaborationMode settings config capabilities additionalContext
+    aicli_background_delivery tokenUsage total last rateLimits primary secondary requirements allowedApprovalPolicies
 """)
-#: The same, but only as a list; an object under one of these names is a tool's or a user's own.
-LISTS = _words("data content")
 
 #: Fields whose name stays. Other names are data: a header, a variable, a project's folder.
-KEYS = NAMES | PATHS | FREE_TEXT | OBJECTS | LISTS | _words("""
-    result code name tool namespace arguments success description deferLoading value version reason command details
+KEYS = NAMES | PATHS | FREE_TEXT | OBJECTS | _words("""
+    code name tool namespace allowed success description deferLoading value version reason command details
     required enum const default pattern additionalProperties minLength maxLength minimum maximum minItems maxItems
     clientInfo experimentalApi optOutNotificationMethods userAgent serverName installationId environmentId environments
     ephemeral includeTurns excludeTurns includeHidden limit archived developerInstructions baseInstructions
@@ -90,13 +90,15 @@ KEYS = NAMES | PATHS | FREE_TEXT | OBJECTS | LISTS | _words("""
     modelContextWindow usedPercent windowDurationMins resetsAt limitName normalModelSlug credits individualLimit
     spendControlReached planType rateLimitReachedType displayName hidden isDefault aggregatedOutput exitCode fork_turns
 """)  # fmt: skip
+#: Those of them that mean the same in any object of the protocol. The others depend on what stands beside them.
+PLAIN = KEYS - _words("result arguments inputSchema data content delta answers")
 
-#: The longest value that a tool takes in each field. Where tools differ, the largest.
-LIMITS: dict[str, int] = dict(
-    sorted(
-        (name, field["maxLength"])
-        for tool in TOOLS
-        for name, field in advertised_schema(tool).get("properties", {}).items()
-        if "maxLength" in field
-    )
-)
+
+def _limits(schemas: Iterable[dict[str, Any]]) -> dict[str, int]:
+    fields = (field for found in schemas for field in found.get("properties", {}).items())
+    return dict(sorted((name, field["maxLength"]) for name, field in fields if "maxLength" in field))
+
+
+#: The longest value that a tool, or failing that a desktop method, takes in each field. Where they differ, the largest.
+LIMITS = _limits(flatten(schema(name), name) for name in schema_names() if name.endswith("_params"))
+LIMITS |= _limits(map(advertised_schema, TOOLS))

@@ -11,17 +11,22 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+import msgspec
+
 from bridgespec.errors import InputError
 from bridgespec.recorder.keyfile import KeyFile
 from bridgespec.recorder.pipes import Observer
 from bridgespec.recorder.scrub import Scrubber
 from bridgespec.recorder.texts import Texts
-from bridgespec.recording import MAX_LINE_BYTES, Recording, header_line, record_line
+from bridgespec.recording import MAX_LINE_BYTES, Recording, header_line
 from bridgespec.text import printable
-from bridgespec.trace import Json, Party, Record, record_of_line
+from bridgespec.trace import Json, Party, Record, dump_json, record_of_line
 
 _TOO_LONG = f"a line is longer than {MAX_LINE_BYTES // 2**20} MiB"
 _ENDINGS = {"desktop": "desktop_closed", "engine": "engine_exited"}
+#: Many times what the pipes hold between a line's arrival and its relay.
+_RELAYABLE_BYTES = 2**21
+_encode_lines = msgspec.json.Encoder().encode_lines
 
 
 class Log:
@@ -35,6 +40,9 @@ class Log:
         self._ending: str | None = None
         self._lock = threading.Lock()
         self._stopped = False
+        #: The neighbours' latest lines, each with the frame that was written for it.
+        self._relayable: dict[bytes, msgspec.Raw] = {}
+        self._relayable_bytes = 0
         self.parties: set[Party] = set()
 
     def observer(self, source: Party, to: Party) -> Observer:
@@ -55,11 +63,11 @@ class Log:
                     if len(unfinished) >= MAX_LINE_BYTES:
                         raise ValueError(_TOO_LONG)
                     if b"\n" in chunk:
-                        *lines, unfinished[:] = unfinished.split(b"\n")
+                        *lines, unfinished[:] = bytes(unfinished).split(b"\n")
                         self._write(source, to, lines)
                     elif unfinished and not chunk:
-                        self._write(source, to, [unfinished])
-                except (OSError, ValueError, sqlite3.Error) as error:
+                        self._write(source, to, [bytes(unfinished)])
+                except (OSError, ValueError, RecursionError, sqlite3.Error) as error:
                     self._stopped = True
                     print(printable(f"bridgespec: {self._file.name}: recording stopped: {error}"), file=sys.stderr)
 
@@ -69,12 +77,10 @@ class Log:
         with self._lock:
             self._stopped = True
 
-    def _write(self, source: Party, to: Party, lines: list[bytearray]) -> None:
-        t_ms = (time.monotonic() - self._zero) * 1000
+    def _write(self, source: Party, to: Party, lines: list[bytes]) -> None:
+        t_ms = round((time.monotonic() - self._zero) * 1000, 1)
         self.parties |= {source, to}
-        records = [record_of_line(t_ms, source, to, bytes(line)) for line in lines]
-        if self._scrubber:
-            records = [self._scrubber.scrub(record) for record in records]
+        records = [self._record(t_ms, source, to, line) for line in lines]
         # A neighbour's going matters only as the reason for what the bridge does next.
         if self._ending and source == "bridge":
             records.insert(0, Record(t_ms, mark=self._ending))
@@ -82,10 +88,29 @@ class Log:
         if self._owes_restart:
             records.insert(0, Record(t_ms, mark="restart"))
             self._owes_restart = False
-        stored = [record_line(record) for record in records]
-        if max(map(len, stored)) >= MAX_LINE_BYTES:
+        stored = _encode_lines(records)
+        if len(stored) >= MAX_LINE_BYTES:
             raise ValueError(_TOO_LONG)
-        _write_all(self._file, b"".join(stored))
+        _write_all(self._file, stored)
+
+    def _record(self, t_ms: float, source: Party, to: Party, line: bytes) -> Record:
+        """Its frame is already encoded. Most of a bridge's lines are a neighbour's, and are not scrubbed again."""
+        if source == "bridge" and (frame := self._relayable.get(line)):
+            return Record(t_ms, source, to, frame)
+        record = record_of_line(t_ms, source, to, line)
+        if self._scrubber:
+            record = self._scrubber.scrub(record)
+        if record.frame is not None:
+            record.frame = msgspec.Raw(dump_json(record.frame))
+            if source != "bridge":
+                self._hold(line, record.frame)
+        return record
+
+    def _hold(self, line: bytes, frame: msgspec.Raw) -> None:
+        self._relayable[line] = frame
+        self._relayable_bytes += len(line)
+        if self._relayable_bytes > _RELAYABLE_BYTES:
+            self._relayable, self._relayable_bytes = {}, 0
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import json
 import re
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -18,9 +18,10 @@ _PAYLOAD = re.compile(r"(\s*|<aicli_background_event>[^{]*(?:\n|>))(\{.*\})([^}]
 _QUOTABLE = allowed.FREE_TEXT - {"delta"}
 #: A shorter delta is a word or less. Equal placeholders for equal words would be a cipher that frequency breaks.
 _WORD_LENGTH = 16
-
 #: Far below the recursion limit, and far above any frame of the protocol.
 _MAX_DEPTH = 64
+_SCALARS = frozenset([int, float, bool, type(None)])
+_is_name = lru_cache(1024)(allowed.NAME.fullmatch)
 
 
 class Scrubber:
@@ -41,29 +42,43 @@ class Scrubber:
 
     def _object(self, members: Json, *, protocol: bool, depth: int) -> Json:
         """`protocol` says whether the object is the protocol's own, so that its fields mean what their names say."""
-        if protocol and str(members.get("type")) in allowed.MESSAGE_ITEMS:
+        if self._keep_texts and protocol and str(members.get("type")) in allowed.MESSAGE_ITEMS:
             self._keep_messages(members)
-        scrubbed = {}
+        scrubbed: Json = {}
         for key, value in members.items():
-            known = key in allowed.KEYS or allowed.THREAD_ID.fullmatch(key)
-            if key == "delta" and isinstance(value, str):
-                new = self._delta(value, str(members.get("itemId")))
-            elif key == "arguments" and protocol and _is_tool(members.get("tool")):
-                new = self._arguments(value, depth)
+            if protocol and key in allowed.PLAIN:
+                # Most of a frame is names and numbers, which are settled here without a call.
+                stays = type(value) in _SCALARS or (key in allowed.NAMES and type(value) is str and _is_name(value))
+                scrubbed[key] = value if stays else self._value(key, value, protocol=True, depth=depth + 1)
             else:
-                inside = protocol and _belongs_to_protocol(key, value, members, depth)
-                new = self._value(key, value, protocol=inside, depth=depth + 1)
-            scrubbed[key if known else self._name(key)] = new
+                known = key in allowed.KEYS or allowed.THREAD_ID.fullmatch(key)
+                scrubbed[key if known else self._name(key)] = self._member(key, members, protocol=protocol, depth=depth)
         return scrubbed
 
+    def _member(self, key: str, owner: Json, *, protocol: bool, depth: int) -> Any:
+        """One whose name alone does not say what it holds."""
+        value = owner[key]
+        if key == "delta" and isinstance(value, str):
+            return self._delta(value, str(owner.get("itemId")))
+        if key == "arguments" and protocol and _is_tool(owner.get("tool")):
+            return self._arguments(value, depth)
+        if key == "answers" and protocol and isinstance(value, dict):
+            # Each is filed under its question's id, which says nothing of what the user typed.
+            return {
+                self._string("id", question, protocol=True): self._value(key, answer, protocol=False, depth=depth + 1)
+                for question, answer in value.items()
+            }
+        inside = protocol and _belongs_to_protocol(key, owner, depth)
+        return self._value(key, value, protocol=inside, depth=depth + 1)
+
     def _keep_messages(self, members: Json) -> None:
-        if self._keep_texts and not self._from_bridge:
+        if not self._from_bridge:
             for key in allowed.MESSAGES:
                 if isinstance(text := members.get(key), str):
                     self._texts.received(text, keep=True)
 
     def _arguments(self, arguments: Any, depth: int) -> Any:
-        if isinstance(arguments, dict):
+        if self._keep_texts and isinstance(arguments, dict):
             self._keep_messages(arguments)
         scrubbed = self._value("arguments", arguments, protocol=True, depth=depth + 1)
         if isinstance(arguments, dict) and isinstance(scrubbed, dict):
@@ -89,7 +104,7 @@ class Scrubber:
             return self._texts.placeholder(dump_json(value).decode())
         if isinstance(value, list):
             return [self._value(key, item, protocol=protocol, depth=depth + 1) for item in value]
-        return self._object(value, protocol=protocol, depth=depth)
+        return self._object(value, protocol=protocol and key in allowed.OBJECTS, depth=depth)
 
     def _string(self, key: str, text: str, *, protocol: bool) -> str:
         if not text.strip() or (key not in allowed.FREE_TEXT and allowed.THREAD_ID.fullmatch(text)):
@@ -98,7 +113,7 @@ class Scrubber:
             return text
         if not protocol:
             return self._text(key, text, protocol=False)
-        if key in allowed.NAMES and allowed.NAME.fullmatch(text):
+        if (key in allowed.NAMES and _is_name(text)) or (key == "resetsAt" and allowed.TIME.fullmatch(text)):
             return text
         if key not in allowed.FREE_TEXT and text in allowed.WORDS:
             return text
@@ -156,14 +171,10 @@ def _is_tool(name: Any) -> bool:
     return isinstance(name, str) and name in allowed.TOOLS
 
 
-def _belongs_to_protocol(key: str, value: Any, owner: Json, depth: int) -> bool:
+def _belongs_to_protocol(key: str, owner: Json, depth: int) -> bool:
     if key == "result":
         return depth == 0
     if key == "inputSchema":
         return _is_tool(owner.get("name"))
-    if key == "arguments" or key not in allowed.KEYS:
-        return False
-    if key in allowed.LISTS:
-        return isinstance(value, list)
-    nested = isinstance(value, dict) or (isinstance(value, list) and any(isinstance(item, dict) for item in value))
-    return key in allowed.OBJECTS or not nested
+    # An object under either name is a tool's or a user's own, except in the result of a control.
+    return key in ("data", "content") and (isinstance(owner[key], list) or (key == "data" and "degradations" in owner))

@@ -14,6 +14,7 @@ WRAPPER_TAG = re.compile(r"</?aicli_background_event>")
 #: What the rules and schemas react to inside a text: the wrapper's tags, NUL and lone surrogates.
 _NOTABLE = re.compile(f"{WRAPPER_TAG.pattern}|[\0\ud800-\udfff]")
 _PATH_PART = re.compile(r"^[A-Za-z]:|[^/\\]+")
+_LABEL_BYTES = 6
 #: A bridge relays or quotes a text soon after it got it, so only the latest are remembered.
 _REMEMBERED, _QUOTABLE = 50_000, 500
 #: Cutting at more quotations would only spell out the text around a one-letter message.
@@ -26,23 +27,22 @@ class Texts:
     """A text from the desktop or the engine gets one placeholder; one that the bridge composed is taken apart."""
 
     def __init__(self, key: bytes, composed: dict[bytes, str], remember: Callable[[bytes, str], None]) -> None:
-        self._key = key
+        self._keyed = hmac.new(key, digestmod="sha256")
         self._composed = composed
         self._remember = remember
         self._received: OrderedDict[bytes, str] = OrderedDict()
         self._quotable: OrderedDict[str, str] = OrderedDict()
 
-    def digest(self, text: str) -> bytes:
-        return hmac.digest(self._key, text.encode(errors="surrogatepass"), "sha256")[:16]
-
     def label(self, text: str) -> str:
-        return self.digest(text)[:6].hex()
+        return self._digest(text)[:_LABEL_BYTES].hex()
 
-    def placeholder(self, text: str) -> str:
+    def placeholder(self, text: str, digest: bytes | None = None) -> str:
         if not text.strip():
             return text
-        notable = dict.fromkeys("\ud800" if found >= "\ud800" else found for found in _NOTABLE.findall(text))
-        return as_overlong(f"[text:{self.label(text)}]{''.join(notable)}", text, LIMITS["message"])
+        placeholder = f"[text:{(digest or self._digest(text))[:_LABEL_BYTES].hex()}]"
+        if notable := _NOTABLE.findall(text):
+            placeholder += "".join(dict.fromkeys("\ud800" if found >= "\ud800" else found for found in notable))
+        return as_overlong(placeholder, text, LIMITS["message"])
 
     def path(self, path: str) -> str:
         """Keeps which paths are absolute, inside one another, or equal but for case."""
@@ -58,13 +58,13 @@ class Texts:
 
     def received(self, text: str, *, keep: bool = False) -> str:
         """Whatever a text first became, it stays, so that a frame relayed unchanged is still equal to its original."""
-        digest = self.digest(text)
-        scrubbed = self._known(digest) or (text if keep else self.placeholder(text))
+        digest = self._digest(text)
+        scrubbed = self._known(digest) or (text if keep else self.placeholder(text, digest))
         _put(self._received, digest, scrubbed, _REMEMBERED)
         return scrubbed
 
     def sent(self, text: str, take_apart: Callable[[str], str]) -> str:
-        digest = self.digest(text)
+        digest = self._digest(text)
         scrubbed = self._known(digest)
         if scrubbed is None:
             scrubbed = self._composed[digest] = take_apart(text)
@@ -88,6 +88,11 @@ class Texts:
                     before, _, after = pieces[at].rpartition(quotation)
                     pieces[at : at + 1] = before, self._quotable.get(quotation, quotation), after
         return "".join(piece if at % 2 else self.placeholder(piece) for at, piece in enumerate(pieces))
+
+    def _digest(self, text: str) -> bytes:
+        keyed = self._keyed.copy()
+        keyed.update(text.encode(errors="surrogatepass"))
+        return keyed.digest()[:16]
 
     def _known(self, digest: bytes) -> str | None:
         return self._composed.get(digest) or self._received.get(digest)
