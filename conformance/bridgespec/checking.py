@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from pathlib import Path
 
 from bridgespec.call_check import check_call
@@ -11,15 +10,13 @@ from bridgespec.errors import InputError
 from bridgespec.harness_logs import LIVE_ONLY_RULES, check_logs, is_harness_log, log_only_rules
 from bridgespec.judge import Judge
 from bridgespec.profiles import SIGNS
+from bridgespec.recorder import profiles_hidden_in
 from bridgespec.recording import Recording
 from bridgespec.results import FRAMES_AFTER, FRAMES_BEFORE, CaseResult, Finding, Outcome
 from bridgespec_spec import rules
 
-#: A report that draws every frame gets the start of a longer file, and the frames around each finding.
-_LONGEST_TRACE = 20_000
 
-
-def check_paths(paths: Sequence[Path], *, profiles: Sequence[str] = (), keep_traces: bool = False) -> Outcome:
+def check_paths(paths: Sequence[Path], *, profiles: Sequence[str] = ()) -> Outcome:
     began = time.monotonic()
     cases, logs = [], []
     for path in (file for given in paths for file in _files(given)):
@@ -28,7 +25,7 @@ def check_paths(paths: Sequence[Path], *, profiles: Sequence[str] = (), keep_tra
         elif _is_call(path):
             cases.append(check_call(path))
         else:
-            cases.append(check_recording(Recording(path), profiles, keep_traces=keep_traces))
+            cases.append(check_recording(Recording(path), profiles))
     found = {"core"} if cases else set()
     cases += check_logs(logs) if logs else []
     found |= {rules()[rule].profile for case in cases for rule in (*case.rules, *case.exercised)}
@@ -69,13 +66,12 @@ def _make_ids_unique(cases: list[CaseResult]) -> None:
         case.id += f"-{count}" if count > 1 else ""
 
 
-def check_recording(recording: Recording, profiles: Sequence[str] = (), *, keep_traces: bool = False) -> CaseResult:
+def check_recording(recording: Recording, profiles: Sequence[str] = ()) -> CaseResult:
     began = time.monotonic()
     header = recording.header
     if profiles or "profiles" not in header:
         header = header | {"profiles": sorted({*profiles, *(SIGNS[sign] for sign in recording.holds(SIGNS))})}
     judge = Judge(header)
-    trace = list(islice(recording, _LONGEST_TRACE)) if keep_traces else []
     with rare_collections(every=20_000):
         judge.read_all(recording)
     findings = judge.verdicts.findings[None]
@@ -85,25 +81,22 @@ def check_recording(recording: Recording, profiles: Sequence[str] = (), *, keep_
         from bridgespec.http.coverage import credit_the_server_alone
 
         credit_the_server_alone(result)
-    if header.get("kept", "everything") != "everything":
-        _leave_out_scrubbed(result)
+    for profile in profiles_hidden_in(header):
+        _leave_out(profile, result)
     if not result.exercised:
         result.not_checked = "the recording holds nothing to judge"
     if recording.cut_at:
         result.notes.append(f"Line {recording.cut_at} is cut short; the recording was judged up to there.")
-    if len(trace) == _LONGEST_TRACE:
-        result.notes.append(f"Only the first {_LONGEST_TRACE:,} records are drawn or saved; all were judged.")
-    result.trace, result.header, result.seconds = trace, header, time.monotonic() - began
+    result.trace, result.header, result.seconds = recording, header, time.monotonic() - began
     return result
 
 
-def _leave_out_scrubbed(result: CaseResult) -> None:
-    """Scrubbing hides the settings and choices that the controls profile compares."""
-    hidden = {rule for rule in result.exercised if rules()[rule].profile == "controls"}
+def _leave_out(profile: str, result: CaseResult) -> None:
+    hidden = {rule for rule in result.exercised if rules()[rule].profile == profile}
     if hidden:
         result.exercised -= hidden
         result.findings = [finding for finding in result.findings if finding.rule not in hidden]
-        result.notes.append("The controls profile is not checked: that takes a recording made with --verbatim.")
+        result.notes.append(f"The {profile} profile is not checked: an earlier recorder hid its values. Record again.")
 
 
 def _add_frames(findings: list[Finding], recording: Recording) -> None:

@@ -1,6 +1,6 @@
 """What running or checking gives, before any report is made of it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -48,7 +48,8 @@ class CaseResult:
     #: Lines for the reader that are no findings, such as a family tree.
     notes: list[str] = field(default_factory=list)
     #: The case's records, with the header under which they are saved. Empty if they were not kept.
-    trace: Sequence[Record] = ()
+    #: A checked file's are read from it again each time.
+    trace: Iterable[Record] = ()
     header: Json = field(default_factory=dict)
 
 

@@ -50,6 +50,6 @@ def outcome(*cases, **fields):
 
 def publisher(*words):
     parser = argparse.ArgumentParser()
-    parser.add_argument("inputs", nargs="*")
+    parser.add_argument("paths", nargs="*", type=Path)
     add_report_options(parser)
     return Publisher(parser.parse_args([str(word) for word in words]))

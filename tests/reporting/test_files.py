@@ -6,8 +6,10 @@ import jsonschema
 import pytest
 import xmlschema
 
+from bridgespec.cli import main
 from bridgespec.errors import InputError
-from bridgespec.recording import Recording
+from bridgespec.recording import Recording, write_recording
+from bridgespec.trace import Record
 from tests.reporting.outcomes import (
     HOSTILE,
     MUST,
@@ -70,12 +72,20 @@ def test_traces_are_saved_inside_the_folder_under_distinct_names(tmp_path):
     assert [record.frame for record in saved[0]] == [record.frame for record in trace]
 
 
+def test_a_checked_recording_is_saved_whole_however_long(tmp_path):
+    records = [Record(0, mark="note")] * 25_000
+    write_recording(tmp_path / "long.jsonl", {"recording": "long"}, records)
+    main(["check", str(tmp_path / "long.jsonl"), "--save-traces", str(tmp_path / "saved")])
+    assert len(list(Recording(tmp_path / "saved" / "long.jsonl"))) == len(records)
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [
         ("call.json --json ./call.json", "also an input"),
         ("--json run.jsonl", "does not overwrite a .jsonl"),
         ("run.jsonl --save-traces .", "holds a recording"),
+        (".. --save-traces .", "holds a recording"),
         ("--json r --html r", "--json writes there too"),
         ("--junit missing/r.xml", "there is no folder"),
         ("--html .", "this is a folder"),

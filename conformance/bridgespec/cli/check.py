@@ -24,4 +24,4 @@ def execute(args: argparse.Namespace) -> int:
         raise InputError("check starts nothing, so it takes no command after `--`")
     check_names(args.profile)
     publisher = Publisher(args)
-    return publisher.publish(check_paths(args.paths, profiles=args.profile, keep_traces=publisher.needs_traces))
+    return publisher.publish(check_paths(args.paths, profiles=args.profile))

@@ -36,13 +36,12 @@ def check_destinations(args: Namespace) -> None:
 
 
 def _inputs(args: Namespace) -> Iterator[Path]:
-    """Whatever another argument names that exists, a script in the target's command included."""
-    for name, value in vars(args).items():
-        for word in value if isinstance(value, list) else [value]:
-            if name not in (*_OUTPUTS, "name") and isinstance(word, str | Path):
-                exists = os.path.isfile if name == "command" else os.path.exists
-                if exists(word):
-                    yield Path(word)
+    """The files and folders that the command reads, a script in the target's command included."""
+    given = vars(args)
+    named = [*given.get("paths", ()), *given.get("fixtures", ()), given.get("target"), args.baseline]
+    # Unlike Path's methods, these take a word that is too long to be a file's name.
+    yield from filter(os.path.exists, filter(None, named))
+    yield from map(Path, filter(os.path.isfile, given.get("command") or ()))
 
 
 def _obstacle(name: str, path: Path, inputs: list[Path]) -> str | None:
@@ -56,7 +55,7 @@ def _obstacle(name: str, path: Path, inputs: list[Path]) -> str | None:
         return "this is also an input of the run"
     if path.is_dir() != folder:
         return "this is a file, not a folder" if folder else "this is a folder, not a file"
-    if folder and any(other.parent == path and other.suffix == ".jsonl" for other in inputs):
+    if folder and any(old == other or other in old.parents for old in path.glob("*.jsonl") for other in inputs):
         return "this folder holds a recording that the run reads; choose another"
     if name in _REPORTS and path.suffix in _INPUT_SUFFIXES and path.stat().st_size:
         return f"a report does not overwrite a {path.suffix} file; the option takes the report's own name"

@@ -1,14 +1,16 @@
 """The HTML report: one file that needs no network.
 
 Each case's messages are stored compressed, and are unpacked only when the reader opens that case. That keeps the
-whole suite small on disk and quick to open.
+whole suite small on disk and quick to open. They are also written case by case, so only one case's are in memory.
 """
 
 import hashlib
 import html
 import zlib
 from base64 import b64encode
+from collections.abc import Iterator
 from importlib.resources import files
+from itertools import islice
 from string import Template
 
 from bridgespec.reporting.excerpt import abridge
@@ -25,20 +27,16 @@ _CUT_STRING = 1_000
 #: More rows than this, in a long recording, are slow to draw and nobody reads them.
 MAX_MESSAGES = 3_000
 _AROUND_A_FINDING = 100
+#: Naming a record's thread takes all the records before it. Past these, a finding has only the few that it holds.
+_MOST_READ = 20_000
 
 
-def render(report: Report, outcome: Outcome) -> str:
+def render(report: Report, outcome: Outcome) -> Iterator[str]:
     template, style, script = (
         (files(__package__) / "assets" / name).read_text(encoding="utf-8")
         for name in ("report.html", "report.css", "report.js")
     )
-    data = {
-        "report": report.model_dump(),
-        "diagrams": [_diagram(case) for case in outcome.cases],
-        "roles": ROLES,
-        "words": WORDS,
-        "isolation": ISOLATION,
-    }
+    data = {"report": report.model_dump(), "roles": ROLES, "words": WORDS, "isolation": ISOLATION}
     texts = {
         "verdict": report.verdict,
         "headline": HEADLINES[report.verdict],
@@ -48,21 +46,24 @@ def render(report: Report, outcome: Outcome) -> str:
         "rules": totals(report.totals.rules),
         "contract": f"{report.contract} ({', '.join(report.profiles)})",
     }
-    return Template(template).substitute(
-        {name: html.escape(text) for name, text in texts.items()},
-        style=style,
-        script=script,
-        script_hash=b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    fields = {name: html.escape(text) for name, text in texts.items()} | {
+        "style": style,
+        "script": script,
+        "script_hash": b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         # With no "<" in it, nothing in the data can end its script element.
-        data=dump_json(data).decode().replace("<", "\\u003c"),
-    )
+        "data": dump_json(data).decode().replace("<", "\\u003c"),
+    }
+    head, tail = template.split("$diagrams")
+    yield Template(head).substitute(fields)
+    yield from (f"{_diagram(case)}\n" for case in outcome.cases)
+    yield Template(tail).substitute(fields)
 
 
 def _diagram(case: CaseResult) -> str:
+    records = list(islice(case.trace, _MOST_READ))
     around = {record.at: record for finding in case.findings for record in finding.frames}
-    # A trace may have been kept only in part, or not at all.
-    last = case.trace[-1].at if case.trace else -1
-    records = [*case.trace, *(around[at] for at in sorted(around) if at > last)]
+    last = records[-1].at if records else -1
+    records += (around[at] for at in sorted(around) if at > last)
     near = {
         at
         for finding in case.findings
@@ -74,7 +75,7 @@ def _diagram(case: CaseResult) -> str:
         for index, message in enumerate(messages(records))
         if index < MAX_MESSAGES or message.record.at in near
     ]
-    return b64encode(zlib.compress(dump_json({"rows": rows, "omitted": len(records) - len(rows)}), 3)).decode()
+    return b64encode(zlib.compress(dump_json({"rows": rows, "partial": len(rows) < len(records)}), 3)).decode()
 
 
 def _row(message: Message) -> tuple[object, ...]:

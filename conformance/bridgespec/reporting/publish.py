@@ -3,6 +3,8 @@
 import os
 import sys
 from argparse import Namespace
+from collections.abc import Iterable
+from contextlib import nullcontext
 from pathlib import Path
 
 from bridgespec.errors import InputError
@@ -76,11 +78,11 @@ class Publisher:
     def _write_files(self, report: Report, outcome: Outcome) -> None:
         args = self._args
         if args.json:
-            _write(args.json, report.model_dump_json(indent=2) + "\n")
+            _write(args.json, [report.model_dump_json(indent=2), "\n"])
         if args.junit:
             from bridgespec.reporting import junit
 
-            _write(args.junit, junit.render(report))
+            _write(args.junit, [junit.render(report)])
         if args.html:
             from bridgespec.reporting import page
 
@@ -95,8 +97,6 @@ class Publisher:
                 file.write(github.summary(report))
 
 
-def _write(path: Path, text: str) -> None:
-    if path == STDOUT:
-        sys.stdout.buffer.write(text.encode())
-    else:
-        path.write_bytes(text.encode())
+def _write(path: Path, pieces: Iterable[str]) -> None:
+    with nullcontext(sys.stdout.buffer) if path == STDOUT else path.open("wb") as file:
+        file.writelines(piece.encode() for piece in pieces)

@@ -1,7 +1,8 @@
 "use strict";
 // Text from the report only ever becomes text nodes: nothing here parses markup.
 const byId = (id) => document.getElementById(id);
-const { report, diagrams, roles, words, isolation } = JSON.parse(byId("data").textContent);
+const { report, roles, words, isolation } = JSON.parse(byId("data").textContent);
+const diagrams = byId("diagrams").textContent.split("\n");
 const ORDER = Object.keys(report.totals.cases);
 const rules = new Map(report.rules.map((rule) => [rule.id, rule]));
 const worstFirst = (a, b) => ORDER.indexOf(a.verdict) - ORDER.indexOf(b.verdict);
@@ -92,7 +93,7 @@ async function drawCase(element, result, packed) {
   element.append(body);
   const bytes = Uint8Array.from(atob(packed), (character) => character.charCodeAt(0));
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
-  const { rows, omitted } = await new Response(stream).json();
+  const { rows, partial } = await new Response(stream).json();
   if (!rows.length) return;
   const messages = rows.map(([at, who, to, label, text, routine, frame, form]) => ({
     ...{ at, who, to, label, text, routine, frame, form },
@@ -100,7 +101,7 @@ async function drawCase(element, result, packed) {
   }));
   const everything = Object.assign(make("input"), { type: "checkbox" });
   const diagram = make("div", "diagram");
-  const hint = ` Choose a message to see its frame.${omitted ? ` ${omitted} later frames are left out.` : ""}`;
+  const hint = ` Choose a message to see its frame.${partial ? " Later frames are left out." : ""}`;
   body.append(make("label", "", everything, ` Show all ${messages.length} frames.`), make("span", "faint", hint), diagram);
   everything.onchange = () =>
     drawDiagram(diagram, messages.filter((message) => everything.checked || !message.routine || message.finding));
