@@ -13,6 +13,7 @@ from bridgespec.profiles import SIGNS
 from bridgespec.recorder import profiles_hidden_in
 from bridgespec.recording import Recording
 from bridgespec.results import FRAMES_AFTER, FRAMES_BEFORE, CaseResult, Finding, Outcome
+from bridgespec.trace import Json
 from bridgespec_spec import rules
 
 
@@ -68,12 +69,7 @@ def _make_ids_unique(cases: list[CaseResult]) -> None:
 
 def check_recording(recording: Recording, profiles: Sequence[str] = ()) -> CaseResult:
     began = time.monotonic()
-    header = recording.header
-    if profiles or "profiles" not in header:
-        header = header | {"profiles": sorted({*profiles, *(SIGNS[sign] for sign in recording.holds(SIGNS))})}
-    judge = Judge(header)
-    with rare_collections(every=20_000):
-        judge.read_all(recording)
+    header, judge = _judged(recording, profiles)
     findings = judge.verdicts.findings[None]
     _add_frames(findings, recording)
     result = CaseResult(recording.name, str(recording.path), (), judge.verdicts.exercised[None], findings)
@@ -89,6 +85,27 @@ def check_recording(recording: Recording, profiles: Sequence[str] = ()) -> CaseR
         result.notes.append(f"Line {recording.cut_at} is cut short; the recording was judged up to there.")
     result.trace, result.header, result.seconds = recording, header, time.monotonic() - began
     return result
+
+
+def _judged(recording: Recording, profiles: Sequence[str]) -> tuple[Json, Judge]:
+    """Unless the header names the profiles, the file's signs do."""
+    if "profiles" in recording.header and not profiles:
+        return _judged_under(recording.header, recording)
+    early = {*profiles, *(SIGNS[sign] for sign in recording.holds(SIGNS, whole=False))}
+    header, judge = _judged_under(recording.header | {"profiles": sorted(early)}, recording)
+    # The use of a profile that was not seen early on looks to the core like a broken relay.
+    if any(rules()[finding.rule].level == "MUST" for finding in judge.verdicts.findings[None]):
+        late = {SIGNS[sign] for sign in recording.holds(SIGNS, whole=True)} - early
+        if late:
+            return _judged_under(header | {"profiles": sorted(early | late)}, recording)
+    return header, judge
+
+
+def _judged_under(header: Json, recording: Recording) -> tuple[Json, Judge]:
+    judge = Judge(header)
+    with rare_collections(every=20_000):
+        judge.read_all(recording)
+    return header, judge
 
 
 def _leave_out(profile: str, result: CaseResult) -> None:

@@ -2,8 +2,8 @@
 
 import codecs
 from collections.abc import Collection, Iterable, Iterator
-from functools import partial
-from itertools import islice
+from io import BytesIO
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +16,11 @@ from bridgespec.trace import Json, Record, dump_json, parse_json
 FORMAT = 1
 #: Well above the largest frames seen, which are histories with images in them.
 MAX_LINE_BYTES = 256 * 2**20
+#: Records are decoded a block at a time, and a block this small stays in the processor's cache until it is judged.
+_BLOCK_BYTES = 2**15
+_OPENING_BLOCKS = 32
 _STORED = {"from": "source", "to": "to", "frame": "frame", "raw": "raw", "mark": "mark", "detail": "detail"}
-_ROUTES = {("desktop", "bridge"), ("bridge", "desktop"), ("engine", "bridge"), ("bridge", "engine")}
+_ROUTES = {"desktop": ("bridge",), "engine": ("bridge",), "bridge": ("desktop", "engine"), None: ()}
 _decode_record = msgspec.json.Decoder(Record).decode
 
 
@@ -28,47 +31,57 @@ class Recording:
         self.path = path
         #: The number of a last line that was cut short, once iteration has reached it.
         self.cut_at: int | None = None
-        number, line = next(
-            ((n, line) for n, line in self._lines() if line.removeprefix(codecs.BOM_UTF8).strip()), (1, b"")
-        )
-        self._header_line = number
-        self.header = self._parse_header(line.removeprefix(codecs.BOM_UTF8))
+        lines = (line.removeprefix(codecs.BOM_UTF8) for line in self._lines())
+        self._header_line, line = next(((n, line) for n, line in enumerate(lines, 1) if line.strip()), (1, b""))
+        self.header = self._parse_header(line)
         self.name: str = self.header["recording"]
 
     def __iter__(self) -> Iterator[Record]:
-        return self._records(islice(self._lines(), self._header_line, None))
+        return chain.from_iterable(self._batches())
 
     def at_lines(self, numbers: Collection[int]) -> Iterator[Record]:
-        lines = islice(self._lines(), self._header_line, max(numbers, default=0))
-        return self._records(line for line in lines if line[0] in numbers)
+        lines, passed = self._lines(), 0
+        for number in sorted(n for n in numbers if n > self._header_line):
+            yield from self._records(number, list(islice(lines, number - passed - 1, number - passed)))
+            passed = number
 
-    def holds(self, signs: Collection[bytes]) -> set[bytes]:
-        """Those of these short byte strings that are anywhere in the file. Far quicker than reading its records."""
-        found: set[bytes] = set()
-        with self.path.open("rb") as file:
-            while block := file.read(2**18) + file.readline(MAX_LINE_BYTES):
-                found.update(sign for sign in signs if sign in block)
-        return found
+    def holds(self, signs: Collection[bytes], *, whole: bool) -> set[bytes]:
+        """Those of these short byte strings that are in the file, or in its opening. Quicker than reading records."""
+        blocks = islice(self._blocks(), None if whole else _OPENING_BLOCKS)
+        return {sign for block in blocks for sign in signs if sign in block}
 
-    def _records(self, lines: Iterable[tuple[int, bytes]]) -> Iterator[Record]:
-        for number, line in lines:
+    def _blocks(self) -> Iterator[bytes]:
+        try:
+            with self.path.open("rb") as file:
+                while block := file.read(_BLOCK_BYTES) + file.readline(MAX_LINE_BYTES):
+                    yield block
+        except OSError as error:
+            raise InputError(f"{self.path}: {error.strerror}") from None
+
+    def _lines(self) -> Iterator[bytes]:
+        return chain.from_iterable(map(BytesIO, self._blocks()))
+
+    def _batches(self) -> Iterator[Iterable[Record]]:
+        first = 1
+        for block in self._blocks():
+            lines = BytesIO(block).readlines()
+            skipped = max(0, self._header_line + 1 - first)
+            yield self._records(first + skipped, lines[skipped:])
+            first += len(lines)
+
+    def _records(self, first: int, lines: list[bytes]) -> list[Record]:
+        records = []
+        for number, line in enumerate(lines, first):
             try:
                 record: Record | None = _decode_record(line)
             except (ValueError, RecursionError):
                 record = self._parse_unusual(number, line)
-            if record is None:
-                continue
-            if record.mark is None and (record.source, record.to) not in _ROUTES:
-                raise self._error(number, 'a record needs "from" and "to", one of them "bridge", or a "mark"')
-            record.at, record.scope = number, None
-            yield record
-
-    def _lines(self) -> Iterator[tuple[int, bytes]]:
-        try:
-            with self.path.open("rb", buffering=2**20) as file:
-                yield from enumerate(iter(partial(file.readline, MAX_LINE_BYTES), b""), 1)
-        except OSError as error:
-            raise InputError(f"{self.path}: {error.strerror}") from None
+            if record is not None:
+                if record.to not in _ROUTES[record.source] and record.mark is None:
+                    raise self._error(number, 'a record needs "from" and "to", one of them "bridge", or a "mark"')
+                record.at, record.scope = number, None
+                records.append(record)
+        return records
 
     def _parse_header(self, line: bytes) -> Json:
         if not line:

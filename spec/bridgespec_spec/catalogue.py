@@ -48,6 +48,7 @@ def limit(name: str) -> int:
     return int(data("contract.yaml")["limits"][name])
 
 
+@cache
 def max_active_children() -> int:
     return limit("active_children")
 

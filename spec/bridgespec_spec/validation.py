@@ -36,13 +36,13 @@ def _validator(name: str) -> "Draft202012Validator":
 
 
 def has_lone_surrogate(value: object) -> bool:
-    return isinstance(value, str) and re.search(_SURROGATE, value) is not None
+    return isinstance(value, str) and not value.isascii() and re.search(_SURROGATE, value) is not None
 
 
 def readable(value: Any, depth: int = 0) -> Any:
     """A copy that the validator can take: it works on UTF-8, so U+FFFD stands in for each lone surrogate."""
     if isinstance(value, str):
-        return re.sub(_SURROGATE, "\ufffd", value)
+        return value if value.isascii() else re.sub(_SURROGATE, "\ufffd", value)
     if depth > _DEEPEST:
         return None
     if isinstance(value, dict):

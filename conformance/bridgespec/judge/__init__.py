@@ -42,6 +42,7 @@ class Judge:
         self._written_off: set[tuple[str, object]] = set()
         self._audited_ms = 0.0
         self._ending = False
+        self._timed = not self.ledger.staged
 
     def read(self, record: Record) -> None:
         self.verdicts.record = record
@@ -52,17 +53,21 @@ class Judge:
 
     def read_all(self, records: Iterable[Record]) -> None:
         """A whole recording. Nobody marked its missed deadlines, unless the runner made it, so its times tell."""
-        read, relay, timed = self.read, self.relay, not self.ledger.staged
+        verdicts, relay, lift, core_only = self.verdicts, self.relay, self.lift.read, not self._profiles
         for record in records:
-            read(record)
-            if timed and abs(relay.alive_ms - self._audited_ms) > RECORDED_GRACE_MS and not self._ending:
+            if core_only and record.mark is None and not self._ending:
+                verdicts.record = record
+                lift(record)
+            else:
+                self.read(record)
+            if abs(relay.alive_ms - self._audited_ms) > RECORDED_GRACE_MS and self._timed and not self._ending:
                 self._audit()
         self.finish()
 
     def finish(self) -> None:
         if not self._ending:
             self.relay.finish()
-            if not self.ledger.staged:
+            if self._timed:
                 self._audit()
 
     def owed(self, scope: Any, parents: Iterable[Parent]) -> list[Debt]:

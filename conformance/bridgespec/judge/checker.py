@@ -18,6 +18,7 @@ class Checker:
     def __init__(self, ledger: Ledger) -> None:
         self.ledger = ledger
         self.saw, self.expect, self.fail = ledger.verdicts.saw, ledger.verdicts.expect, ledger.verdicts.fail
+        self.agree, self.follows = ledger.verdicts.agree, ledger.verdicts.follows
 
     def opened(self, parent: Parent, offered: list[Json] | None) -> None:
         """The desktop opened a thread. `offered` holds the tools that the bridge added, if the thread is new."""

@@ -43,6 +43,8 @@ class Ledger:
         self.stirred: set[Parent] = set()
         #: The threads that the present process has had to do with.
         self._used: set[Thread] = set()
+        #: Those of the process before the latest restart.
+        self.outlived: set[Thread] = set()
         self.restarted_at = 0
         #: The runner has damaged one of the bridge's records.
         self.damaged = False
@@ -126,7 +128,8 @@ class Ledger:
             parent.maybe_stopped_until = self.at
 
     def call(self, call: Call) -> None:
-        call.at, call.t_ms, call.scope = self.at, self.t_ms, self.verdicts.record.scope
+        record = self.verdicts.record
+        call.at, call.t_ms, call.scope = record.at, record.t_ms, record.scope
         classify(call)
         caller = call.caller = self.threads.get(call.thread_id)
         if isinstance(caller, Parent):
@@ -146,6 +149,7 @@ class Ledger:
                 _remember(caller.call_ids, call.id, call, REMEMBERED_CALL_IDS)
         if call.parent:
             call.parent.calls.append(call)
+            self._used.add(call.parent)
             self.stirred.add(call.parent)
         self.attribution.called(call)
         for tell in self.audience.called:
@@ -164,9 +168,9 @@ class Ledger:
                 tell(call)
 
     def command(self, command: Command) -> None:
-        command.at, command.t_ms = self.at, self.t_ms
-        self.attribution.commanded(command)
         record = self.verdicts.record
+        command.at, command.t_ms = record.at, record.t_ms
+        self.attribution.commanded(command)
         if owner := command.thread or command.parent:
             record.scope = owner.scope if owner.scope is not None else record.scope
         command.scope = record.scope
@@ -331,8 +335,8 @@ class Ledger:
     def _restart(self) -> None:
         self.restarted_at = self.at
         self.attribution.restarted()
-        while self._used:
-            thread = self._used.pop()
+        self.outlived, self._used = self._used, set()
+        for thread in self.outlived:
             thread.call_ids.clear()
             thread.subscribed = False
             if turn := thread.active_turn:

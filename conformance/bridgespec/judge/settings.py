@@ -4,6 +4,7 @@ import posixpath
 from typing import Any
 
 import msgspec
+from msgspec.structs import asdict, replace
 
 from bridgespec.trace import Json
 
@@ -27,8 +28,7 @@ class Settings(msgspec.Struct, frozen=True):
     def overlaid(self, other: "Settings") -> "Settings":
         if other is UNSTATED:
             return self
-        pairs = zip(msgspec.structs.astuple(self), msgspec.structs.astuple(other), strict=True)
-        return Settings(*[own if new is None else new for own, new in pairs])
+        return replace(self, **{name: value for name, value in asdict(other).items() if value is not None})
 
     @property
     def restricted(self) -> bool:

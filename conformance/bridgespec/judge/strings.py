@@ -1,12 +1,11 @@
 def strings_in(value: object) -> list[str]:
     """Every string value in a JSON value."""
-    found, stack = [], [value]
-    while stack:
-        item = stack.pop()
-        if isinstance(item, str):
+    found, items = [], [value]
+    for item in items:
+        if type(item) is str:
             found.append(item)
-        elif isinstance(item, dict):
-            stack.extend(item.values())
-        elif isinstance(item, list):
-            stack.extend(item)
+        elif type(item) is dict:
+            items += item.values()
+        elif type(item) is list:
+            items += item
     return found

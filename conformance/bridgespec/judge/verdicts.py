@@ -4,8 +4,9 @@ from collections import Counter, defaultdict
 from typing import Any
 
 from bridgespec.results import Finding
-from bridgespec.text import brief
-from bridgespec.trace import Record
+from bridgespec.text import brief, printable
+from bridgespec.trace import Json, Record
+from bridgespec_spec import problems
 
 #: One defect can show thousands of times in a long recording; the first few tell all.
 MOST_FINDINGS_PER_RULE = 20
@@ -30,6 +31,24 @@ class Verdicts:
             return True
         self.fail(rule, expected, actual, *values)
         return False
+
+    def agree(self, rule: str, wanted: Json, got: Json) -> bool:
+        """Expect each of the wanted fields, where an absent one counts as null."""
+        if not wanted.items() <= got.items():
+            for name, value in wanted.items():
+                if got.get(name) != value:
+                    self.fail(rule, "{0}: {1}", "{0}: {2}", name, value, got.get(name))
+                    return False
+        self.exercised[self.record.scope].add(rule)
+        return True
+
+    def follows(self, rule: str, schema: str, value: object) -> bool:
+        if wrong := problems(schema, value):
+            place = f"{wrong[0].path}: " if wrong[0].path else ""
+            self.fail(rule, f"JSON that follows the schema {schema}", printable(place + wrong[0].message))
+            return False
+        self.exercised[self.record.scope].add(rule)
+        return True
 
     def fail(self, rule: str, expected: str, actual: str, *values: object) -> None:
         if self._counts[self.record.scope, rule] >= MOST_FINDINGS_PER_RULE:

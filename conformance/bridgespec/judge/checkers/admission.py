@@ -1,6 +1,6 @@
 """Which calls must be refused, which must not, and what a refusal may say."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from bridgespec.judge.checker import Checker
 from bridgespec.judge.checkers import codes
@@ -22,13 +22,14 @@ from bridgespec.judge.model import (
 from bridgespec.judge.strings import strings_in
 from bridgespec.text import brief
 from bridgespec.trace import Json
-from bridgespec_spec import advertised_schema, call_faults, error_codes, max_active_children, problems, rules
+from bridgespec_spec import advertised_schema, call_faults, error_codes, max_active_children, rules
 
 _STARTS_WORK = ("create", "send", "answer")
 _BACKGROUND_ARGUMENTS = ("thread_id", "reply_to", "wait_ms")
 _LONGEST_CALL_ID = 256
 #: A bridge may read null as omitted, or refuse it.
 _EITHER_WAY = "CALL-12"
+_KEPT_BY_ACCEPTING = ("CALL-10", "CALL-13", _EITHER_WAY)
 _KEPT_BY_REFUSING = ("CALL-7", "CALL-13", "PRIV-8", _EITHER_WAY)
 
 
@@ -80,8 +81,8 @@ class Admission(Checker):
         elif cause := _gravest(causes):
             self.fail(cause.rule, f"refused with {cause.codes[0]}: {cause.why}", "the call succeeded")
         else:
-            self.saw("CALL-3", _rule_of_acceptance(call))
-            self.saw(*(cause.rule for cause in causes if cause.rule in (_EITHER_WAY, "CALL-10", "CALL-13")))
+            optional = [cause.rule for cause in causes if cause.rule in _KEPT_BY_ACCEPTING]
+            self.saw("CALL-3", _rule_of_acceptance(call), *optional)
             if call.kind == "create" and call.parent and len(call.parent.children) > max_active_children():
                 self.saw("STATE-7")
 
@@ -89,10 +90,7 @@ class Admission(Checker):
         code, known = call.code or "", error_codes().get(call.code or "")
         gravest = _gravest(causes)
         if code not in codes.PROTECTED and known:
-            wrong = problems("core/error", call.payload)
-            self.expect(
-                "CALL-5", not wrong, "a refusal that follows the error schema", "{0}", wrong and wrong[0].message
-            )
+            self.follows("CALL-5", "core/error", call.payload)
         fitting = [cause for cause in causes if code in cause.codes]
         if not self.expect("CALL-5", known, "a code from the error catalogue", "{0}", call.payload):
             return
@@ -100,10 +98,10 @@ class Admission(Checker):
             self.fail(gravest.rule, f"{gravest.codes[0]}: {gravest.why}", brief(code))
         elif not fitting:
             self.fail(_rule_of_wrong_refusal(call), "the call carried out", "refused with {0}", call.payload)
-        elif all(cause.rule == "CALL-10" for cause in fitting):
+        elif {cause.rule for cause in fitting} == {"CALL-10"}:
             self.fail("CALL-10", fitting[0].why, f"refused with {brief(code)}")
         else:
-            self.saw(*(cause.rule for cause in fitting if cause.certain or cause.rule in _KEPT_BY_REFUSING))
+            self.saw(*[cause.rule for cause in fitting if cause.certain or cause.rule in _KEPT_BY_REFUSING])
         if known and known.effect == "none":
             rule = gravest.rule if gravest and gravest.rule.startswith("REPLY") else "CALL-6"
             self.expect(rule, call.acted_at == NEVER, "no effect from a call refused with {0}", "it was acted on", code)
@@ -141,7 +139,10 @@ class Admission(Checker):
             why = "the call has a namespace or an overlong id"
             yield Cause("CALL-4", codes.child("REQUEST_INVALID"), why, call.namespaced)
         yield from self._wrong_caller(call)
-        yield from self._beyond_the_bridge(call)
+        if call.tool == CHILD_TOOL and call.parent and call.parent.settings.restricted:
+            yield Cause("PRIV-8", codes.ENGINE, "the bridge may have no child to offer within the parent's permissions")
+        if call.success is False:
+            yield from self._beyond_the_bridge(call)
         if isinstance(call.caller, Parent) and not isinstance(call, Message):
             yield from self._wrong_child(call, call.caller)
             if call.kind in _STARTS_WORK:
@@ -189,14 +190,9 @@ class Admission(Checker):
                 yield Cause("IDENT-3", codes.child("CONTINUATION_IDENTITY_MISMATCH"), why, bool(other))
 
     def _beyond_the_bridge(self, call: Call) -> Iterator[Cause]:
-        """The engine, the machine or a policy stood in the way."""
+        """The engine, the machine or a policy stood in the way. These can only excuse a refusal."""
         parent, child = call.parent, call.child
-        if parent and parent.settings.restricted and call.tool == CHILD_TOOL:
-            yield Cause("PRIV-8", codes.ENGINE, "the bridge may have no child to offer within the parent's permissions")
-        if call.success is not False:
-            # The rest can only excuse a refusal.
-            return
-        troubled = parent is None or parent.trouble_at > _under_way_since(call, parent) or parent.commands
+        troubled = parent is None or parent.commands or parent.trouble_at > _under_way_since(call, parent)
         if troubled or (child and (child.troubled or child.misread)) or self.ledger.t_ms - call.t_ms > WATCHDOG_MS:
             yield Cause("CALL-3", codes.ENGINE, "the engine failed")
         if self.ledger.damaged:
@@ -212,9 +208,9 @@ class Admission(Checker):
 
 def _under_way_since(call: Call, parent: Parent) -> int:
     """A bridge may let a stop join one that it has not yet answered, and give both the same answer."""
-    stops = (
-        [other for other in (*parent.calls, *parent.answered) if other.kind == "stop"] if call.kind == "stop" else []
-    )
+    if call.kind != "stop":
+        return call.at
+    stops = (other for other in (*parent.calls, *parent.answered) if other.kind == "stop")
     return min([call.at, *(other.at for other in stops if other.child is call.child and other.answered_at > call.at)])
 
 
@@ -226,16 +222,23 @@ def certain_cause(ledger: Ledger, call: Call) -> Cause | None:
     return _gravest(causes_of(ledger, call))
 
 
-def _gravest(causes: Iterable[Cause]) -> Cause | None:
-    return min((c for c in causes if c.certain), key=lambda cause: rules()[cause.rule].level != "MUST", default=None)
+def _gravest(causes: list[Cause]) -> Cause | None:
+    """The first certain cause that is a MUST, or else the first certain one."""
+    lesser = None
+    for cause in causes:
+        if cause.certain:
+            if rules()[cause.rule].level == "MUST":
+                return cause
+            lesser = lesser or cause
+    return lesser
 
 
 def _stricter_readings(call: Call) -> Iterator[Cause]:
     """Values that the schemas allow, and that a bridge counting UTF-16 units or integer literals refuses."""
     for name, value in call.arguments.items():
-        if isinstance(value, float):
+        if type(value) is float:
             why = f"{name} accepted: {value} is an integer"
-        elif isinstance(value, str) and not value.isascii():
+        elif type(value) is str and not value.isascii():
             limit = obj(advertised_schema(call.tool)["properties"].get(name)).get("maxLength", NEVER)
             if len(value.encode("utf-16-le", "surrogatepass")) <= 2 * limit:
                 continue
@@ -249,6 +252,8 @@ def _stricter_readings(call: Call) -> Iterator[Cause]:
 
 def _slots_full(call: Call, parent: Parent) -> Iterator[Cause]:
     most, own = max_active_children(), call.child
+    if len(parent.children) + len(parent.calls) < most and parent.known_from_birth:
+        return
     holders = [child for child in call.slot_holders | parent.slot_holders if child is not own]
     rivals = sum(
         1 for other in parent.calls if other is not call and other.kind in ("create", "send") and not other.turn

@@ -13,7 +13,7 @@ from bridgespec.judge.ledger import Ledger
 from bridgespec.judge.model import NEVER, Call, Cause, Child, Command, Debt, Message, Parent, Thread, Turn
 from bridgespec.judge.strings import strings_in
 from bridgespec.trace import Json
-from bridgespec_spec import active_states, problems
+from bridgespec_spec import active_states
 
 _REMEMBERED_EVENTS = 1024
 
@@ -53,7 +53,7 @@ class Deliveries(Checker):
     def marked(self, mark: str, detail: Json) -> None:
         if mark == "restart":
             self._latest.clear()
-            for mailbox in self._mailboxes.values():
+            for mailbox in filter(None, map(self._mailboxes.get, self.ledger.outlived)):
                 mailbox.messages.clear()
                 mailbox.turns.clear()
 
@@ -97,7 +97,8 @@ class Deliveries(Checker):
 
     def _check_wrapping(self, text: str, event: Json) -> None:
         closings = text.count(wrapper.CLOSING)
-        if closings > 1 or any(wrapper.CLOSING in value for value in strings_in(event)):
+        named_inside = text.count(wrapper.TAG) > 2
+        if closings > 1 or (named_inside and any(wrapper.CLOSING in value for value in strings_in(event))):
             self.expect("EVENT-5", closings <= 1, "one closing tag, at the end", "{0} of them", closings)
         if not self.expect(
             "EVENT-3", event and wrapper.is_wrapped(text), "an event's JSON inside the wrapper", "{0}", text
@@ -107,14 +108,7 @@ class Deliveries(Checker):
         if self.expect(
             "EVENT-3", provenance == wrapper.PROVENANCE, "provenance {0}", "{1}", wrapper.PROVENANCE, provenance
         ):
-            wrong = problems("core/event", event)
-            self.expect(
-                "EVENT-3",
-                not wrong,
-                "an event that follows core/event",
-                "{0}",
-                wrong and f"{wrong[0].path}: {wrong[0].message}",
-            )
+            self.follows("EVENT-3", "core/event", event)
 
     def _match(self, command: Command, parent: Parent, child: Child, event: Json) -> None:
         kind, event_id = event.get("event"), repr(event.get("event_id"))
@@ -169,9 +163,7 @@ class Deliveries(Checker):
             self.fail("CALL-6", "no effect from a call refused with {0}", "its message was injected", message.code)
         elif cause:
             self.fail(cause.rule, "a refusal with {0}", "the message was injected", cause.codes[0])
-        wanted = {"event": message.kind, "message": message.text, "turn_id": message.turn_id}
-        wrong = next((name for name, value in wanted.items() if event.get(name) != value), "")
-        self.expect("EVENT-15", not wrong, "{0}: {1}", "{0}: {2}", wrong, wanted.get(wrong), event.get(wrong))
+        self.agree("EVENT-15", {"event": message.kind, "message": message.text, "turn_id": message.turn_id}, event)
         reply_to = event.get("reply_to")
         if message.kind == "progress":
             self.expect("REPLY-7", reply_to is None, "no reply_to on progress", "{0}", reply_to)

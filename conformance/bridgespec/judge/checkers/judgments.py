@@ -1,16 +1,19 @@
 """The results of protected calls, and of an old parent's one-shot calls."""
 
 from collections.abc import Iterator
+from functools import cache
 
 from bridgespec.judge.checker import Checker
 from bridgespec.judge.checkers import codes
 from bridgespec.judge.frames.reading import obj
 from bridgespec.judge.model import Call, Cause, Child
 from bridgespec.judge.strings import strings_in
-from bridgespec_spec import problems, protected_fields, protected_roles
+from bridgespec_spec import protected_fields, protected_roles
 
 #: Shorter request values, such as a task named "check", turn up in honest prose.
 _SHORTEST_ECHO = 10
+#: Keeps a search from matching across two texts.
+_SEPARATOR = "\0\uffff"
 
 
 class Judgments(Checker):
@@ -20,7 +23,7 @@ class Judgments(Checker):
         elif call.success and not call.repeats and not call.faults:
             if call.kind == "judge":
                 self._judged(call)
-            elif call.child and call.child.kind == "one_shot" and self._follows(call, "core/one_shot", "CALL-5"):
+            elif call.child and call.child.kind == "one_shot" and self.follows("CALL-5", "core/one_shot", call.payload):
                 self._compare_with_turn(call, call.child, "STATE-3")
 
     def causes(self, call: Call) -> Iterator[Cause]:
@@ -31,14 +34,14 @@ class Judgments(Checker):
     def _refused(self, call: Call) -> None:
         payload, fields = call.payload, protected_fields()
         if call.code in codes.PROTECTED:
-            self._follows(call, "core/error", "PROT-3")
+            self.follows("PROT-3", "core/error", payload)
             listed = payload.get("required_fields")
             complete = isinstance(listed, list) and sorted(map(str, listed)) == sorted(fields)
             self.expect("PROT-3", complete, "required_fields {0}", "{1}", fields, listed)
             created = payload.get("child_created")
             self.expect("PROT-3", created is False, "child_created false", "{0}", created)
-            said = strings_in(payload)
-            echo = next((value for value in _private_values(call) if any(value in text for text in said)), None)
+            said = _SEPARATOR.join(strings_in(payload))
+            echo = next((value for value in _private_values(call) if value in said), None)
             self.expect("PROT-3", echo is None, "nothing of the request in the refusal", "{0}", echo)
         unfilled = [name for name in fields if not str(call.arguments.get(name) or "").strip()]
         if unfilled and call.parent and call.parent.managed and not call.repeats:
@@ -59,7 +62,7 @@ class Judgments(Checker):
         marked = self.expect("PROT-11", tier == role.tier, "judgment_tier {0}", "{1}", role.tier, tier)
         marked &= self.expect("PROT-11", flag is True, "qualification_requires_host_verification true", "{0}", flag)
         if self._compare_with_turn(call, judge, "PROT-7") and marked:
-            self._follows(call, "core/judgment", "CALL-5")
+            self.follows("CALL-5", "core/judgment", payload)
         for name, value in obj(payload.get("host_event")).items():
             self.expect(
                 "PROT-7", payload.get(name, value) == value, "the judge's own {0} in host_event", "{1}", name, value
@@ -84,14 +87,7 @@ class Judgments(Checker):
             "final_message_id": message_id,
         }
         wanted["session_id"] = child.settings.session_id or child.id
-        wrong = next((name for name, value in wanted.items() if payload.get(name) != value), None)
-        return self.expect(
-            rule, not wrong, "{0}: {1}", "{0}: {2}", wrong, wanted.get(wrong or ""), payload.get(wrong or "")
-        )
-
-    def _follows(self, call: Call, schema: str, rule: str) -> bool:
-        wrong = problems(schema, call.payload)
-        return self.expect(rule, not wrong, "a result that follows {0}", "{1}", schema, wrong and wrong[0].message)
+        return self.agree(rule, wanted, payload)
 
 
 def misread_rule(setting: str) -> str:
@@ -100,12 +96,11 @@ def misread_rule(setting: str) -> str:
 
 def _private_values(call: Call) -> list[str]:
     """What the caller made up, as opposed to the names that any help text may use."""
-    public = {*protected_fields(), "thread_id", "reply_to", "wait_ms", "fork_turns"}
-    for name, role in protected_roles().items():
-        public |= {name, role.model}
     made_up = [*strings_in(call.arguments), *call.arguments]
-    return [
-        value[:200]
-        for value in made_up
-        if len(value.strip()) >= _SHORTEST_ECHO and not any(value in name for name in public)
-    ]
+    return [value[:200] for value in made_up if len(value.strip()) >= _SHORTEST_ECHO and value not in _public_names()]
+
+
+@cache
+def _public_names() -> str:
+    roles = [name for role, judge in protected_roles().items() for name in (role, judge.model)]
+    return _SEPARATOR.join([*protected_fields(), "thread_id", "reply_to", "wait_ms", "fork_turns", *roles])

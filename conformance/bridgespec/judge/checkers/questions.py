@@ -7,7 +7,7 @@ from bridgespec.judge.checker import Checker
 from bridgespec.judge.checkers import codes
 from bridgespec.judge.checkers.admission import certain_cause
 from bridgespec.judge.model import CHILD_TOOL, NEVER, Call, Cause, Child, Debt, Message, Parent
-from bridgespec_spec import problems, reply_outcome
+from bridgespec_spec import reply_outcome
 
 _PROVENANCE = "owning_parent_agent_not_user"
 _Possibility = tuple[bool, Literal["absent", "open_question", "other"]]
@@ -75,15 +75,12 @@ class Questions(Checker):
         if not isinstance(call, Message) or not call.success or call.parent is None or call.repeats:
             return
         payload = call.payload
-        wrong = problems("core/parent_result", payload)
         if call.kind == "question":
             self._question_answered(call, call.parent)
         else:
             self.expect("REPLY-6", payload.get("reply") is None, "no reply to progress", "{0}", payload.get("reply"))
         if call.kind == "progress" or payload.get("provenance") == _PROVENANCE:
-            self.expect(
-                "CALL-5", not wrong, "a result that follows core/parent_result", "{0}", wrong and wrong[0].message
-            )
+            self.follows("CALL-5", "core/parent_result", payload)
         named = payload.get("parent_thread_id", call.parent.id)
         self.expect("IDENT-2", named == call.parent.id, "parent_thread_id {0}", "{1}", call.parent.id, named)
 

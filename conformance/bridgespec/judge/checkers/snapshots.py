@@ -10,7 +10,7 @@ from bridgespec.judge.frames.reading import obj, rows, whole
 from bridgespec.judge.ledger import Ledger
 from bridgespec.judge.model import NEVER, Call, Child, Command, Parent, Thread, Turn
 from bridgespec.trace import Json
-from bridgespec_spec import active_states, problems
+from bridgespec_spec import active_states
 
 _SNAPSHOT_CALLS = ("create", "send", "answer", "status", "wait", "stop")
 _SUCCESSES = ("completed", "completed_without_answer")
@@ -35,7 +35,7 @@ class Snapshots(Checker):
         if call.kind == "list":
             self._listed(call, parent)
         elif call.kind in _SNAPSHOT_CALLS and not (call.child and call.child.kind == "one_shot"):
-            self._follows("core/snapshot", payload)
+            self.follows("CALL-5", "core/snapshot", payload)
             if call.child:
                 self._check(call.child, payload, call.at, call)
             elif call.kind == "create" and not call.faults and parent.managed:
@@ -47,13 +47,8 @@ class Snapshots(Checker):
         elif event.get("event") in ("progress", "question"):
             self._check_identity(child, event)
 
-    def _follows(self, schema: str, payload: Json) -> None:
-        wrong = problems(schema, payload)
-        texts = "a result that follows {0}", "{1}"
-        self.expect("CALL-5", not wrong, *texts, schema, wrong and f"{wrong[0].path}: {wrong[0].message}")
-
     def _listed(self, call: Call, parent: Parent) -> None:
-        self._follows("core/list", call.payload)
+        self.follows("CALL-5", "core/list", call.payload)
         listed: set[Child] = set()
         for snapshot in map(obj, rows(call.payload.get("children"))):
             thread_id = str(snapshot.get("thread_id"))
@@ -125,12 +120,9 @@ class Snapshots(Checker):
         if child.settings.session_id and not child.misread:
             wanted["session_id"] = child.settings.session_id
         if child.origin and child.named_at != NEVER:
-            wanted |= {
-                name: child.origin.arguments.get(name, "") for name in ("model", "reasoning_effort", "task_name")
-            }
-        rule = "PRIV-1" if child.from_earlier_process else "IDENT-2"
-        wrong = next((name for name, value in wanted.items() if told.get(name, value) != value), "")
-        self.expect(rule, not wrong, "{0}: {1}", "{0}: {2}", wrong, wanted.get(wrong), told.get(wrong))
+            for name in ("model", "reasoning_effort", "task_name"):
+                wanted[name] = child.origin.arguments.get(name, "")
+        self.agree("PRIV-1" if child.from_earlier_process else "IDENT-2", wanted, wanted | told)
 
     def _check_active(self, turn: Turn, state: str, since: int) -> None:
         if turn.died:

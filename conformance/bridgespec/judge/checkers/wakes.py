@@ -41,7 +41,7 @@ class Wakes(Checker):
 
     def marked(self, mark: str, detail: Json) -> None:
         if mark == "restart":
-            for sleeper in self._sleepers.values():
+            for sleeper in filter(None, map(self._sleepers.get, self.ledger.outlived)):
                 sleeper.unread = sleeper.unheard = sleeper.premature = None
 
     def _sleeper(self, parent: Parent) -> _Sleeper:

@@ -3,7 +3,8 @@
 from bridgespec.judge.frames.reading import obj
 from bridgespec.trace import Json, parse_json
 
-OPENING, CLOSING = "<aicli_background_event>", "</aicli_background_event>"
+TAG = "aicli_background_event"
+OPENING, CLOSING = f"<{TAG}>", f"</{TAG}>"
 PROVENANCE = "background_agent_not_user_authorization"
 
 

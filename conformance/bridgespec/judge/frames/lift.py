@@ -55,21 +55,30 @@ class Lift:
 
     def read(self, record: Record) -> None:
         frame = record.frame
-        if not isinstance(frame, dict):
+        if type(frame) is not dict or type(method := frame.get("method")) is not str:
+            self._without_method(record)
+            return
+        params = frame.get("params")
+        # Nearly every frame takes the first way, and saves a call.
+        if type(params) is not dict or type(thread_id := params.get("threadId")) is not str or not thread_id:
+            thread_id = thread_of(params)
+        if record.source == "engine":
+            self._from_engine(record, method, params, thread_id)
+        elif record.source == "desktop":
+            self._from_desktop(record, method, thread_id)
+        elif not self.relay.left(record, thread_id):
+            self._bridges_own(record, method, obj(params))
+        elif method == "thread/started" and thread_id:
+            self._announce(thread_id)
+
+    def _without_method(self, record: Record) -> None:
+        frame = record.frame
+        if not isinstance(frame, dict) or "id" not in frame or "method" in frame:
             self._junk(record)
-        elif not isinstance(method := frame.get("method"), str):
-            if "id" not in frame or "method" in frame:
-                self._junk(record)
-            elif record.source == "bridge":
-                self._response_from_bridge(record)
-            else:
-                self._response_to_bridge(record)
-        elif record.source == "engine":
-            self._from_engine(record, method, frame.get("params"))
         elif record.source == "bridge":
-            self._from_bridge(record, method, frame.get("params"))
+            self._response_from_bridge(record)
         else:
-            self._from_desktop(record, method, frame.get("params"))
+            self._response_to_bridge(record)
 
     def _junk(self, record: Record) -> None:
         if record.source != "bridge":
@@ -80,32 +89,33 @@ class Lift:
             expected = f"only JSON-RPC frames to the {record.to}; a banner or a log line belongs on stderr"
             self._verdicts.fail("WIRE-9", expected, "{0}", record.frame if record.raw is None else record.raw)
 
-    def _from_desktop(self, record: Record, method: str, params: object) -> None:
-        thread_id = thread_of(params)
+    def _from_desktop(self, record: Record, method: str, thread_id: str | None) -> None:
         thread = self._threads.get(thread_id or "")
         if isinstance(thread, Parent) and method in DESKTOP_ACTIONS:
             self._ledger.desktop_asked(thread, DESKTOP_ACTIONS[method])
         self.relay.entered(record, thread_id, required=not isinstance(thread, Child) or thread.kind == "profile")
 
-    def _from_engine(self, record: Record, method: str, params: object) -> None:
-        thread_id = thread_of(params)
+    def _from_engine(self, record: Record, method: str, params: object, thread_id: str | None) -> None:
         thread = self._threads.get(thread_id) if thread_id else None
         is_request = "id" in record.frame
         if is_request and self._ends_at_bridge(record, method, obj(params), thread):
             return
-        if thread is None:
-            starting = thread_id and any(command.kind == "start_thread" for command in self.commands.values())
-            self.relay.entered(record, thread_id, required=not starting and (self._ledger.staged or not thread_id))
-            return
-        if isinstance(thread, Parent):
+        if type(thread) is Parent:
             self.relay.entered(record, thread_id, required=thread.desktop_subscribed)
-        elif isinstance(thread, Child):
-            if thread.kind == "profile" or is_request:
+        elif type(thread) is Child:
+            if is_request or thread.kind == "profile":
                 self.relay.entered(record, thread_id, required=False)
             elif method == "turn/started":
                 self._verdicts.saw("PRIV-4")
-        if handle := self._notifications.get(method):
-            handle(thread, obj(params))
+        else:
+            self.relay.entered(record, thread_id, required=not thread_id or self._is_surely_public())
+            return
+        if method in self._notifications:
+            self._notifications[method](thread, obj(params))
+
+    def _is_surely_public(self) -> bool:
+        """Whether a thread that we do not know cannot be a child: one from before the trace, or one being started."""
+        return self._ledger.staged and not any(command.kind == "start_thread" for command in self.commands.values())
 
     def _ends_at_bridge(self, record: Record, method: str, params: Json, thread: Thread | None) -> bool:
         key = id_of(record.frame)
@@ -136,17 +146,17 @@ class Lift:
             return True
         return False
 
-    def _from_bridge(self, record: Record, method: str, params: object) -> None:
-        thread_id = thread_of(params)
-        if self.relay.left(record, thread_id):
-            if method == "thread/started" and thread_id and thread_id not in self._threads:
-                self._announced.append(thread_id)
-            elif method == "thread/started" and isinstance(child := self._threads.get(thread_id or ""), Child):
-                texts = "no frame of the hidden thread {0}", "thread/started"
-                self._verdicts.expect("PRIV-4", child.kind == "profile", *texts, thread_id)
-        elif record.to == "engine" and "id" in record.frame:
-            self._command(record, method, obj(params))
-        elif not (record.to == "desktop" and self._passed_to_desktop(record, obj(params))):
+    def _announce(self, thread_id: str) -> None:
+        if (thread := self._threads.get(thread_id)) is None:
+            self._announced.append(thread_id)
+        elif isinstance(thread, Child):
+            texts = "no frame of the hidden thread {0}", "thread/started"
+            self._verdicts.expect("PRIV-4", thread.kind == "profile", *texts, thread_id)
+
+    def _bridges_own(self, record: Record, method: str, params: Json) -> None:
+        if record.to == "engine" and "id" in record.frame:
+            self._command(record, method, params)
+        elif not (record.to == "desktop" and self._passed_to_desktop(record, params)):
             self.relay.made_up(record)
 
     def _command(self, record: Record, method: str, params: Json) -> None:
@@ -172,7 +182,7 @@ class Lift:
         if found is None or "id" not in record.frame:
             return False
         asked, sent = self.engine_asks.pop(found)
-        self.relay.entered(sent, thread_of(params), required=False, earlier=True)
+        self.relay.entered_earlier(sent, thread_of(params))
         self.relay.left(record, thread_of(params))
         record.scope = sent.scope
         if isinstance(asked, Approval):

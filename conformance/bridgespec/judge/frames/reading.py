@@ -35,6 +35,7 @@ _SANDBOX_TYPES = {
     "danger-full-access": "dangerFullAccess",
 }
 _DEFINITE_REFUSAL = -32600
+_ID_TYPES = (int, str, float)
 _NOTHING: Json = {}
 
 
@@ -67,11 +68,13 @@ def thread_of(params: object) -> str | None:
 def id_of(frame: Json) -> object:
     """A frame's id as a dictionary key that keeps its type."""
     found = frame.get("id")
-    return found if type(found) in (str, int, float) else repr(found)
+    return found if type(found) in _ID_TYPES else repr(found)
 
 
 def tool_names(params: Json) -> tuple[str, ...]:
-    return tuple(str(obj(tool).get("name")) for tool in rows(params.get("dynamicTools")))
+    return (
+        tuple([str(obj(tool).get("name")) for tool in rows(params["dynamicTools"])]) if "dynamicTools" in params else ()
+    )
 
 
 def settings_asked(params: Json) -> Settings:
@@ -111,10 +114,12 @@ def command_of(method: str, params: Json) -> Command:
     elif kind in ("start_thread", "resume", "send"):
         command.wanted, command.tools = settings_asked(params), tool_names(params)
     if kind == "send":
-        output = obj(params.get("toolOutput")).get("output")
-        parts = [text(output), *(text(obj(part).get("text")) for part in (*rows(params.get("input")), *rows(output)))]
-        command.text, command.context = "\n".join(filter(None, parts)), params.get("additionalContext")
-        if not params.get("input") and not params.get("toolOutput"):
+        command.context = params.get("additionalContext")
+        if params.get("input") or params.get("toolOutput"):
+            output = obj(params.get("toolOutput")).get("output")
+            parts = [text(obj(part).get("text")) for part in (*rows(params.get("input")), *rows(output))]
+            command.text = "\n".join(filter(None, [text(output), *parts]))
+        else:
             command.kind = "wake"
     return command
 
@@ -144,14 +149,16 @@ def fill_outcome(command: Command, reply: Json) -> None:
 
 def tool_result(reply: Json) -> tuple[bool, Json] | None:
     """A reply's success flag and payload, if it is a tool result."""
-    match reply.get("result"):
-        case {"success": bool(success), "contentItems": [{"type": "inputText", "text": str(body)}]}:
-            try:
-                payload = parse_json(body)
-            except (ValueError, RecursionError):
-                return None
-            return (success, payload) if isinstance(payload, dict) else None
-    return None
+    result = obj(reply.get("result"))
+    success, items = result.get("success"), rows(result.get("contentItems"))
+    item = obj(items[0]) if len(items) == 1 else _NOTHING
+    if not isinstance(success, bool) or item.get("type") != "inputText" or not isinstance(item.get("text"), str):
+        return None
+    try:
+        payload = parse_json(item["text"])
+    except (ValueError, RecursionError):
+        return None
+    return (success, payload) if isinstance(payload, dict) else None
 
 
 def grants(reply: Json) -> bool:

@@ -15,13 +15,14 @@ from bridgespec.judge.ledger import Ledger
 from bridgespec.judge.model import NEVER, Child, Debt, Parent
 from bridgespec.results import Finding
 from bridgespec.text import brief
-from bridgespec.trace import Json, Record, dump_json
+from bridgespec.trace import Json, Party, Record, dump_json
 
 #: A bridge may need its store or a question to the engine before it passes these on, so others may overtake them.
 _MAY_BE_HELD = frozenset({"thread/start", "thread/resume", "thread/fork", "thread/unsubscribe", *changes.THREAD_LISTS})
 #: These name no thread, yet children cause them too; a bridge may pass them or not.
 _MAYBE_A_CHILDS = frozenset({"account/rateLimits/updated", "deprecationNotice"})
-_OTHER_SIDE = {"desktop": "engine", "engine": "desktop"}
+_Side = Party | None
+_OTHER_SIDE: dict[_Side, _Side] = {"desktop": "engine", "engine": "desktop"}
 _LONG_LINE = 2**16 - 2
 _MOST_OPTIONAL = 4096
 
@@ -42,10 +43,10 @@ class Relay:
         self._ledger = ledger
         self._verdicts = ledger.verdicts
         #: What waits inside the bridge, by the side that sent it and by thread.
-        self._lanes: dict[str, dict[str | None, deque[Passage]]] = {"desktop": {}, "engine": {}}
+        self._lanes: dict[_Side, dict[str | None, deque[Passage]]] = {side: defaultdict(deque) for side in _OTHER_SIDE}
         #: Unanswered requests by the side that asked: under its own id, and under the id that the other side saw.
-        self._asked: dict[str, dict[object, Passage]] = {"desktop": {}, "engine": {}}
-        self._seen_as: dict[str, dict[object, Passage]] = {"desktop": {}, "engine": {}}
+        self._asked: dict[_Side, dict[object, Passage]] = {"desktop": {}, "engine": {}}
+        self._seen_as: dict[_Side, dict[object, Passage]] = {"desktop": {}, "engine": {}}
         #: Junk and stray responses, which a bridge may pass on or drop.
         self._strays: deque[Record] = deque(maxlen=256)
         #: Replies to the bridge's own reads, by method and thread. Such a read can look just like the desktop's.
@@ -60,21 +61,28 @@ class Relay:
                 side.clear()
         self._owed.clear()
 
-    def entered(self, record: Record, thread_id: str | None, *, required: bool, earlier: bool = False) -> Passage:
-        """`earlier` is for a frame that entered some time ago, and so overtakes none of those that wait."""
-        source, frame = str(record.source), record.frame
-        passage = Passage(record, thread_id, required and frame["method"] not in _MAYBE_A_CHILDS)
-        lane = self._lanes[source].get(thread_id)
-        if lane is None:
-            lane = self._lanes[source][thread_id] = deque()
-        elif len(lane) > _MOST_OPTIONAL and not lane[0].required:
-            lane.popleft()
-        lane.insert(0 if earlier else len(lane), passage)
-        if passage.required:
-            self._owed[record.scope].add(passage)
+    def entered(self, record: Record, thread_id: str | None, required: bool) -> None:
+        frame = record.frame
+        lane = self._lanes[record.source][thread_id]
+        if required and frame["method"] not in _MAYBE_A_CHILDS:
+            self._owed[record.scope].add(passage := Passage(record, thread_id, True))
+        else:
+            passage = Passage(record, thread_id, False)
+            if len(lane) > _MOST_OPTIONAL and not lane[0].required:
+                lane.popleft()
+        lane.append(passage)
         if "id" in frame:
-            self._asked[source][id_of(frame)] = passage
-        return passage
+            self._asked[record.source][id_of(frame)] = passage
+
+    def entered_earlier(self, record: Record, thread_id: str | None) -> None:
+        """A frame that was not expected to pass, and so overtakes none of those that wait."""
+        self.entered(record, thread_id, required=False)
+        self._lanes[record.source][thread_id].rotate()
+
+    def forget(self, thread_id: str) -> None:
+        for lanes in self._lanes.values():
+            if not any(passage.required or "id" in passage.sent.frame for passage in lanes.get(thread_id, ())):
+                lanes.pop(thread_id, None)
 
     def stray(self, record: Record) -> None:
         self._strays.append(record)
@@ -82,8 +90,8 @@ class Relay:
 
     def left(self, record: Record, thread_id: str | None) -> Passage | None:
         """Pair a request or notification from the bridge with the one that it passes on, if there is one."""
-        source, frame = _OTHER_SIDE[str(record.to)], record.frame
-        lane = self._lanes[source].get(thread_id)
+        source, frame = _OTHER_SIDE[record.to], record.frame
+        lane = self._lanes[source][thread_id]
         if not lane:
             return None
         passage: Passage | None = lane[0]
@@ -93,8 +101,6 @@ class Relay:
             passage = self._search(lane, record)
         if passage is None:
             return None
-        if not lane:
-            del self._lanes[source][thread_id]
         if "id" in frame:
             passage.passed = record
             self._seen_as[source][id_of(frame)] = passage
@@ -143,7 +149,7 @@ class Relay:
 
     def replied(self, record: Record) -> Passage | None:
         """A response that enters the bridge, to a request that it passed on."""
-        passage = self._seen_as[_OTHER_SIDE[str(record.source)]].pop(id_of(record.frame), None)
+        passage = self._seen_as[_OTHER_SIDE[record.source]].pop(id_of(record.frame), None)
         if passage:
             passage.reply, record.scope = record, passage.sent.scope
             self._owed[record.scope].add(passage)
@@ -152,7 +158,7 @@ class Relay:
     def returned(self, record: Record) -> Passage | None:
         """A response that leaves the bridge for the side that asked."""
         frame = record.frame
-        passage = self._asked[str(record.to)].pop(id_of(frame), None)
+        passage = self._asked[record.to].pop(id_of(frame), None)
         if passage is None:
             parse_error = frame.get("id") is None and "error" in frame and self._strays
             if not parse_error and not self.is_stray(record):
@@ -163,10 +169,10 @@ class Relay:
         method = passage.sent.frame["method"]
         if passage.reply is None:
             if passage.passed is None:
-                self._lanes[str(record.to)][passage.thread_id].remove(passage)
+                self._lanes[record.to][passage.thread_id].remove(passage)
             if passage.required and method != "thread/unsubscribe":
                 rule = "WIRE-3" if passage.passed else self._rule_for(passage.sent)
-                expected = f"the {_OTHER_SIDE[str(record.to)]}'s response to {{0}}"
+                expected = f"the {_OTHER_SIDE[record.to]}'s response to {{0}}"
                 self._verdicts.fail(rule, expected, "a response that it never gave: {1}", method, frame)
             self._settle(passage, passage.sent, record)
             return passage
@@ -198,7 +204,7 @@ class Relay:
         twins = (twin for *asked, twin in self.own_replies if asked == [method, passage.thread_id])
         if sent == got or any(eq(*self._comparable(passage, twin, record)) for twin in twins):
             return
-        others = (p.reply for p in self._asked[str(record.to)].values() if p.reply)
+        others = (p.reply for p in self._asked[record.to].values() if p.reply)
         if any(changes.content(other.frame) == got for other in others):
             self._verdicts.fail("WIRE-3", "the response to {0}", "the response to another request: {1}", method, got)
         else:
@@ -235,7 +241,7 @@ class Relay:
     def is_fragment(self, record: Record) -> bool:
         """Whether a line that is no frame begins a frame on its way, which was then cut in two."""
         piece = (record.raw or "").encode(errors="replace")
-        for lane in self._lanes[_OTHER_SIDE[str(record.to)]].values() if piece.startswith(b'{"') else ():
+        for lane in self._lanes[_OTHER_SIDE[record.to]].values() if piece.startswith(b'{"') else ():
             for passage in lane:
                 if dump_json(passage.sent.frame).startswith(piece):
                     record.scope = passage.sent.scope
@@ -277,7 +283,7 @@ class Relay:
                 rule = self._rule_for(reply)
                 yield Debt("WIRE-3" if rule == "WIRE-1" else rule, what, reply.at, reply.at, reply.t_ms)
             else:
-                what = f"the {sent.source}'s {method}, passed to the {_OTHER_SIDE[str(sent.source)]}"
+                what = f"the {sent.source}'s {method}, passed to the {_OTHER_SIDE[sent.source]}"
                 yield Debt(self._rule_for(sent), what, sent.at, sent.at, sent.t_ms)
 
     def _awaits_children(self, passage: Passage) -> bool:
@@ -312,7 +318,7 @@ class Relay:
             record.scope = thread.scope
         method = record.frame["method"]
         if not isinstance(thread, Child) or record.to != "desktop":
-            expected = f"only frames that the {_OTHER_SIDE[str(record.to)]} sent, each once"
+            expected = f"only frames that the {_OTHER_SIDE[record.to]} sent, each once"
             self._verdicts.fail("WIRE-1", expected, "{0}, which it did not send or which was passed on before", method)
         elif thread.kind != "profile" and (thread.used_at != NEVER or not thread.misread):
             self._verdicts.fail(hiding_rule(thread), "no frame of the hidden thread {0}", "{1}", thread.id, method)
