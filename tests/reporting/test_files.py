@@ -10,6 +10,7 @@ from bridgespec.cli import main
 from bridgespec.errors import InputError
 from bridgespec.recording import Recording, write_recording
 from bridgespec.trace import Record
+from bridgespec_spec import rules
 from tests.reporting.outcomes import (
     HOSTILE,
     MUST,
@@ -28,6 +29,7 @@ OUTCOMES = {
     "passing": outcome(passing("a/b")),
     "warning": outcome(failing("a/b", SHOULD)),
     "mixed": outcome(passing("a/b"), failing("a/c"), skipped("b/c"), hostile(), target=HOSTILE, advice=HOSTILE),
+    "out-of-reach": outcome(passing("a/b"), out_of_reach=dict.fromkeys(rules(), "a log cannot show it")),
     "silent": outcome(no_verdict=HOSTILE),
 }
 each_outcome = pytest.mark.parametrize("judged", OUTCOMES.values(), ids=OUTCOMES)

@@ -1,14 +1,13 @@
 """`bridgespec record`: the command that a desktop runs in place of its bridge."""
 
 import argparse
-import os
-import shlex
 import shutil
 import sys
 from datetime import date
 from pathlib import Path
 
 from bridgespec.errors import InputError
+from bridgespec.text import split_command
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -70,10 +69,8 @@ def execute(args: argparse.Namespace) -> int:
 
 
 def _split(command: str) -> list[str]:
-    # Doubling keeps the backslashes of a Windows path.
-    escaped = command.replace("\\", "\\\\") if os.name == "nt" else command
     try:
-        words = [command] if shutil.which(command) else shlex.split(escaped)
+        words = [command] if shutil.which(command) else split_command(command)
     except ValueError as error:
         raise InputError(f"--engine: {error}") from None
     if not words:

@@ -1,8 +1,6 @@
 """Each case as a test. The first one to run plays all that were selected, so that they share target processes."""
 
 import contextlib
-import os
-import shlex
 import sqlite3
 import tempfile
 import warnings
@@ -23,7 +21,7 @@ from bridgespec.reporting.model import CaseReport, Report
 from bridgespec.reporting.publish import Publisher
 from bridgespec.reporting.terminal import describe
 from bridgespec.running import select
-from bridgespec.text import printable
+from bridgespec.text import printable, split_command
 
 #: Options of `run` for which pytest has its own.
 _INSTEAD = {
@@ -124,8 +122,7 @@ def _arguments(config: pytest.Config) -> Namespace:
 
 def _split(line: str) -> list[str]:
     try:
-        # On Windows a backslash belongs to a path.
-        return shlex.split(line.replace("\\", "\\\\") if os.sep == "\\" else line)
+        return split_command(line)
     except ValueError as error:
         raise InputError(f"{line}: {error}") from None
 
@@ -180,7 +177,6 @@ class WholeRunTest(_Test):
             pytest.skip("not checked: no case was selected")
         problems = [f"stale baseline entry {entry}" for entry in report.stale]
         if report.require_complete:
-            unchecked = [rule for rule in report.rules if rule.level == "MUST" and rule.verdict == "not_checked"]
-            problems += [f"{rule.id} was not checked: {rule.reason}" for rule in unchecked]
+            problems += [f"{rule.id} was not checked: {rule.reason}" for rule in report.rules if rule.is_gap]
         if problems:
             pytest.fail("\n".join(problems), pytrace=False)

@@ -55,7 +55,7 @@ def _add_gate(suite: Element, report: Report) -> None:
     for rule in report.rules:
         if rule.reason:
             test = _add_test(suite, f"rule {rule.id}")
-            if report.require_complete and rule.level == "MUST":
+            if report.require_complete and rule.is_gap:
                 SubElement(test, "failure", type="not_checked", message=f"not checked: {rule.reason}")
             else:
                 SubElement(test, "skipped", message=f"not checked: {rule.reason}")

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from bridgespec.judge.frames.reading import obj, rows
 from bridgespec.reporting.excerpt import abridge
 from bridgespec.text import brief, clip, printable
 from bridgespec.trace import Json, Record, parse_json
@@ -73,7 +74,7 @@ class _Narrator:
         return who, to, label, text, routine
 
     def _thread_of(self, record: Record) -> str:
-        method, params = record.frame["method"], _object(record.frame.get("params"))
+        method, params = record.frame["method"], obj(record.frame.get("params"))
         if method in _OPENS_A_THREAD and record.source == "desktop":
             self._wanted.append(params.get("model"))
         elif method in _OPENS_A_THREAD and record.to == "engine":
@@ -94,11 +95,11 @@ class _Narrator:
         return role if self._counts[role] == 1 else f"{role} {self._counts[role]}"
 
     def _describe_request(self, record: Record, thread: str) -> tuple[str, str, bool]:
-        method, params = record.frame["method"], _object(record.frame.get("params"))
+        method, params = record.frame["method"], obj(record.frame.get("params"))
         relayed = record.to == "desktop" and not thread.startswith("child")
         match method:
             case "item/tool/call":
-                arguments = _object(params.get("arguments"))
+                arguments = obj(params.get("arguments"))
                 return (
                     self._label(_text(params, "tool"), arguments, _TELLING_ARGUMENTS),
                     _text(arguments, "message"),
@@ -110,7 +111,7 @@ class _Narrator:
                 said = _text(params, "toolOutput", "output") or _joined(params.get("input"))
                 return method if said else f"{method} (wake)", said, False
             case "thread/inject_items":
-                said = "\n".join(_joined(_object(item).get("content")) for item in _list(params.get("items")))
+                said = "\n".join(_joined(obj(item).get("content")) for item in rows(params.get("items")))
                 event = next(filter(None, map(_embedded, said.split("\n")[:20])), None)
                 if not event:
                     return method, said, False
@@ -132,7 +133,7 @@ class _Narrator:
             return "answer to no known request", "", False
         if method != "item/tool/call":
             return f"{method} result", "", True
-        result = _object(frame.get("result"))
+        result = obj(frame.get("result"))
         said = _joined(result.get("contentItems"))
         body = _embedded(said)
         if result.get("success") is False:
@@ -148,22 +149,14 @@ class _Narrator:
         return f"{head}({fields})" if fields else head
 
 
-def _object(value: Any) -> Json:
-    return value if isinstance(value, dict) else {}
-
-
-def _list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else []
-
-
 def _text(value: Any, *path: str) -> str:
     for key in path:
-        value = _object(value).get(key)
+        value = obj(value).get(key)
     return value if isinstance(value, str) else ""
 
 
 def _joined(parts: Any) -> str:
-    return "\n".join(_text(part, "text") for part in _list(parts))
+    return "\n".join(_text(part, "text") for part in rows(parts))
 
 
 def _said(body: Json) -> str:
@@ -172,7 +165,7 @@ def _said(body: Json) -> str:
 
 def _embedded(text: str) -> Json:
     try:
-        return _object(parse_json(text)) if text.startswith("{") else {}
+        return obj(parse_json(text)) if text.startswith("{") else {}
     except (ValueError, RecursionError):
         return {}
 

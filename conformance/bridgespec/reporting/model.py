@@ -76,10 +76,16 @@ class RuleReport(Part):
     verdict: Verdict
     reason: Text | None
     """Why the rule was not checked."""
+    out_of_reach: bool = False
+    """This kind of target or input cannot show it, so `--require-complete` does not ask for it."""
     exercised: int
     """How many cases put it to the test."""
     broken_in: list[Text]
     """The ids of the cases that broke it."""
+
+    @property
+    def is_gap(self) -> bool:
+        return self.level == "MUST" and self.verdict == "not_checked" and not self.out_of_reach
 
 
 class StaleEntry(Part):

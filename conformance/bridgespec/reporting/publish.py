@@ -12,7 +12,8 @@ from bridgespec.recording import write_recording
 from bridgespec.reporting import github, terminal
 from bridgespec.reporting.baseline import Baseline, Entry, read_baseline, write_baseline
 from bridgespec.reporting.destinations import STDOUT, check_destinations, trace_names
-from bridgespec.reporting.report import Report, build_report, judge_case
+from bridgespec.reporting.model import Report
+from bridgespec.reporting.report import build_report, judge_case
 from bridgespec.results import CaseResult, Outcome
 from bridgespec.text import printable
 

@@ -11,8 +11,6 @@ from bridgespec.reporting.model import CaseReport, FindingReport, Report, RuleRe
 from bridgespec.results import CaseResult, Finding, Outcome
 from bridgespec.text import clip
 
-__all__ = ["Report", "build_report", "judge_case", "plural"]
-
 #: Enough for any message that a person reads; a frame of megabytes quoted whole is cut.
 MAX_TEXT = 2000
 
@@ -116,6 +114,7 @@ def _judge_rules(outcome: Outcome, cases: Sequence[CaseReport]) -> list[RuleRepo
                 text=rule.text,
                 verdict=verdict,
                 reason=reason if verdict == "not_checked" else None,
+                out_of_reach=rule.id in outcome.out_of_reach,
                 exercised=exercised[rule.id],
                 broken_in=list(broken.get(rule.id, ())),
             )
@@ -127,9 +126,7 @@ def _conclude(
     outcome: Outcome, rules: Sequence[RuleReport], stale: Sequence[StaleEntry], *, strict: bool, require_complete: bool
 ) -> tuple[Verdict, str]:
     count = _tally(rules)
-    unchecked = sum(
-        rule.level == "MUST" and rule.verdict == "not_checked" and rule.id not in outcome.out_of_reach for rule in rules
-    )
+    unchecked = sum(rule.is_gap for rule in rules)
     if count["fail"]:
         return "fail", f"{plural(count['fail'], 'MUST rule')} broken"
     if count["warn"] and strict:
