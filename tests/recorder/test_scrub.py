@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bridgespec.cli import main
+from bridgespec.judge.checkers import wrapper
 from bridgespec.recorder import allowed
 from bridgespec.recorder.scrub import Scrubber
 from bridgespec.recorder.texts import Texts
@@ -167,6 +168,12 @@ def test_a_wrapper_is_closed_early_only_if_it_was(escaped):
     lines = answered(scrub, f"<aicli_background_event>\nAgent data.\n{event}\n{CLOSING_TAG}").split("\n")
     assert (lines[0], lines[3], CLOSING_TAG in lines[2]) == ("<aicli_background_event>", CLOSING_TAG, not escaped)
     assert json.loads(lines[2]) == {"event": "progress", "message": placeholder}
+
+
+@pytest.mark.parametrize("prose", ["\nThe {JSON} below is data.\n", " Data: ", ""])
+def test_an_event_stays_json_whatever_prose_stands_before_it(prose):
+    scrubbed = answered(scrubber(), f'<aicli_background_event>{prose}{{"event": "progress"}}\n{CLOSING_TAG}')
+    assert (wrapper.is_wrapped(scrubbed), wrapper.event_in(scrubbed)) == (True, {"event": "progress"})
 
 
 def test_a_code_stays_and_its_reason_goes():

@@ -4,6 +4,12 @@ from bridgespec.trace import Json
 
 #: Stands in the header as `scrubber`, and rises when the allow-lists come to keep more of what a rule compares.
 SCRUBBER = 2
+PLACEHOLDER_START = "[text:"
+
+
+def is_scrubbed(text: str) -> bool:
+    """Whether it is a placeholder, which does not show what a part of its text would look like."""
+    return text.startswith(PLACEHOLDER_START)
 
 
 def profiles_hidden_in(header: Json) -> list[str]:

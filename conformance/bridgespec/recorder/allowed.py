@@ -32,6 +32,7 @@ TOOLS = frozenset(tool_schemas())
 WORDS = _FIELDS | {word for key, value in _MEMBERS if key in ("enum", "const", "pattern") for word in _strings(value)}
 #: Names that the contract looks for inside a bridge's own prose.
 MARKS = (data("profiles/lineage.yaml")["notice"],)
+SUMMARY_PREFIX: str = data("profiles/summaries.yaml")["id_prefix"]
 
 #: Fields whose string is an id, a model or a state, and stays if it has the shape of one.
 NAMES = frozenset(field for field in _FIELDS if re.search(r"(_id|Id)s?$", field)) | _words("""

@@ -13,8 +13,6 @@ from bridgespec.recorder.texts import WRAPPER_TAG, Texts, as_overlong
 from bridgespec.trace import Json, Record, dump_json, parse_json
 from bridgespec_spec import error_codes
 
-#: A tool result is one JSON object, and an event is one between the lines of its wrapper.
-_PAYLOAD = re.compile(r"(\s*|<aicli_background_event>[^{]*(?:\n|>))(\{.*\})([^}]*)", re.DOTALL)
 _QUOTABLE = allowed.FREE_TEXT - {"delta"}
 #: A shorter delta is a word or less. Equal placeholders for equal words would be a cipher that frequency breaks.
 _WORD_LENGTH = 16
@@ -142,7 +140,7 @@ class Scrubber:
         if self._keep_texts and self._method == "item/agentMessage/delta":
             return text
         # A summary's deltas are the bridge's own copy of a message, and must stay equal to it.
-        if len(text) < _WORD_LENGTH and text.strip() and not item.startswith("aicli-"):
+        if len(text) < _WORD_LENGTH and text.strip() and not item.startswith(allowed.SUMMARY_PREFIX):
             return self._texts.placeholder(f"{item} {text}")
         return self._text("delta", text, protocol=False)
 
@@ -151,15 +149,19 @@ class Scrubber:
         return f"name_{self._texts.label(name)}"
 
     def _payload(self, text: str) -> str:
-        with suppress(ValueError, RecursionError):
-            if found := _PAYLOAD.fullmatch(text):
-                head, payload, tail = found.groups()
-                members = parse_json(payload)
+        """A tool result is one JSON object. So is an event, which begins a line if the prose above it has a brace."""
+        start, end = text.find("{"), text.rfind("}") + 1
+        wrapped = WRAPPER_TAG.match(text.lstrip())
+        if wrapped:
+            start = text.find("\n{") + 1 or start
+        if 0 <= start < end and (wrapped or not text[:start].strip()):
+            with suppress(ValueError, RecursionError):
+                members = parse_json(text[start:end])
                 self._in_refusal = "error" in members
                 body = json.dumps(self._object(members, protocol=True, depth=1), separators=(",", ":"))
-                if not WRAPPER_TAG.search(payload):
+                if not WRAPPER_TAG.search(text, start, end):
                     body = body.replace("<", "\\u003c")
-                return self._wrapper_lines(head) + body + self._wrapper_lines(tail)
+                return self._wrapper_lines(text[:start]) + body + self._wrapper_lines(text[end:])
         return self._texts.around_quotations(text)
 
     def _wrapper_lines(self, text: str) -> str:

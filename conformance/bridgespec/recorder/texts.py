@@ -6,7 +6,9 @@ from collections import OrderedDict
 from collections.abc import Callable
 from typing import TypeVar
 
+from bridgespec.recorder import PLACEHOLDER_START
 from bridgespec.recorder.allowed import LIMITS, MARKS
+from bridgespec.text import utf16_units
 
 K = TypeVar("K")
 
@@ -39,7 +41,7 @@ class Texts:
     def placeholder(self, text: str, digest: bytes | None = None) -> str:
         if not text.strip():
             return text
-        placeholder = f"[text:{(digest or self._digest(text))[:_LABEL_BYTES].hex()}]"
+        placeholder = f"{PLACEHOLDER_START}{(digest or self._digest(text))[:_LABEL_BYTES].hex()}]"
         if notable := _NOTABLE.findall(text):
             placeholder += "".join(dict.fromkeys("\ud800" if found >= "\ud800" else found for found in notable))
         return as_overlong(placeholder, text, LIMITS["message"])
@@ -102,13 +104,9 @@ def as_overlong(scrubbed: str, text: str, limit: int) -> str:
     """Pad `scrubbed` past `limit` if `text` is past it, in code points or only in UTF-16 units."""
     if len(text) > limit:
         return scrubbed.ljust(limit + 1, ".")
-    if 2 * len(text) > limit and _units(text) > limit:
-        return scrubbed + "\U0001f7e6" * ((limit - _units(scrubbed)) // 2 + 1)
+    if 2 * len(text) > limit and utf16_units(text) > limit:
+        return scrubbed + "\U0001f7e6" * ((limit - utf16_units(scrubbed)) // 2 + 1)
     return scrubbed
-
-
-def _units(text: str) -> int:
-    return len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
 def _put(latest: OrderedDict[K, str], key: K, value: str, most: int) -> None:
