@@ -149,6 +149,15 @@ def test_an_http_operation_breaks_only_once_there_is_a_binding(old, new):
     assert compare(first, old) == [(True, "removed operation GET /a")]
 
 
+def test_a_profile_s_table_breaks_when_it_changes(old, new):
+    (new / "profiles").mkdir()
+    (new / "profiles/lineage.yaml").write_text("max_depth: 3")
+    first = read_contract(new)
+    assert compare(old, first) == [(False, "max_depth of the profile lineage is new")]
+    (new / "profiles/lineage.yaml").write_text("max_depth: 2")
+    assert compare(first, read_contract(new)) == [(True, "max_depth of the profile lineage has changed")]
+
+
 def test_the_exit_status_says_whether_anything_breaks(new, tmp_path, capsys):
     assert main(["diff", str(SPEC_DIR)]) == 0
     edit(new / RULES, "New", [RULE | {"text": "\x1b[2J"}])
@@ -167,7 +176,7 @@ MULTIPLYING = {
     [
         ("contract.yaml", None, "no contract.yaml"),
         (RULES, None, "core.yaml"),
-        (RULES, "Calls: [", "line 1"),
+        (RULES, "Calls: [", "not valid YAML"),
         (RULES, "Calls: [{id: A-1, level: OUGHT, text: x}]", "OUGHT"),
         (CHILD, "{", "line 1"),
         (CHILD, '{"maxLength": "9"}', "not a JSON Schema at /maxLength"),

@@ -105,6 +105,10 @@ def _tables(old: Contract, new: Contract) -> Iterator[Change]:
             yield Change(breaking, f"the state {name} was {was or 'not named'}, and is {now or 'not named'}")
     if old.reply_to != new.reply_to:
         yield Change(True, "the reply_to table has changed")
+    for key in sorted(old.tables.keys() | new.tables.keys()):
+        if old.tables.get(key) != new.tables.get(key):
+            fate = "is new" if key not in old.tables else "is gone" if key not in new.tables else "has changed"
+            yield Change(key in old.tables, f"{key[1]} of the profile {key[0]} {fate}")
     for operation in sorted(old.operations ^ new.operations):
         yield Change(
             bool(old.operations), f"{'new' if operation in new.operations else 'removed'} operation {operation}"

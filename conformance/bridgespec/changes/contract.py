@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 import msgspec
-import yaml
 
+from bridgespec import yaml_files
 from bridgespec.changes.constraints import Constraints, constraints_of
 from bridgespec.errors import InputError
+from bridgespec.files import read_text
 
 #: Some fifty times the largest file of the contract.
 MAX_BYTES = 2**20
@@ -67,6 +68,8 @@ class Contract:
     #: Each state's kind.
     states: dict[str, str]
     reply_to: list[_ReplyRow]
+    #: Each profile's own tables and fixed values, by the profile and their name.
+    tables: dict[tuple[str, str], Any]
     #: Such as "POST /parents"; empty if this version has no HTTP binding.
     operations: frozenset[str]
 
@@ -94,6 +97,11 @@ def read_contract(folder: Path) -> Contract:
         schemas=_schemas(folder),
         states={name: state.kind for name, state in _read(folder / "states.yaml", _States).states.items()},
         reply_to=_read(folder / "reply-to.yaml", list[_ReplyRow]),
+        tables={
+            (path.stem, name): table
+            for path in folder.glob("profiles/*.yaml")
+            for name, table in _read(path, dict[str, Any]).items()
+        },
         operations=frozenset(f"{m.upper()} {path}" for path, item in paths.items() for m in _METHODS if m in item),
     )
 
@@ -112,12 +120,11 @@ def _read(path: Path, shape: type[_T]) -> _T:
     with _blaming(path):
         if path.stat().st_size > MAX_BYTES:
             raise ValueError(f"the file is larger than {MAX_BYTES // 2**20} MiB")
-        text = path.read_text(encoding="utf-8-sig")
         if path.suffix != ".json":
-            return msgspec.convert(yaml.safe_load(text), shape)
+            return msgspec.convert(next((document for _, document in yaml_files.documents(path)), None), shape)
         from jsonschema_rs import meta
 
-        document = json.loads(text)
+        document = json.loads(read_text(path))
         meta.validate(document)
         return msgspec.convert(document, shape)
 
@@ -135,5 +142,5 @@ def _blaming(path: Path) -> Iterator[None]:
     except ValidationError as error:
         place = "/".join(map(str, error.instance_path))
         raise InputError(f"{path}: not a JSON Schema at /{place}: {error.message}") from None
-    except (ValueError, ReferencingError, yaml.YAMLError) as error:
+    except (ValueError, ReferencingError) as error:
         raise InputError(f"{path}: {error}") from None
