@@ -47,6 +47,12 @@ def judge_choice(verdicts: Verdicts, control: Control, view: View, saved: Json) 
         verdicts.expect(rule, value in offered, expected, "{1} was sent", offered, value)
 
 
+def names_an_unlisted_model(control: Control) -> bool:
+    """A bridge may then refuse the update without asking the engine about its other settings."""
+    pages, model = control.results_of("model/list"), control.call.params.get("model")
+    return bool(pages and model) and model not in _visible(pages)
+
+
 def _allowed(control: Control, key: str, wanted: Any) -> list[Any]:
     lists = [obj(result.get("requirements")).get(key) for result in control.results_of("configRequirements/read")]
     return [value for allowed in lists for value in ([wanted] if allowed is None else rows(allowed))]

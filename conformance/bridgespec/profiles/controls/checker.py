@@ -184,8 +184,9 @@ class Controls(MethodChecker):
             self._reads[command] = obj(record.frame.get("params"))
             # Where cases share a process, a case's own trace should hold the answer that its control rests on.
             if needing := [control for control in controls if command.name in control.needs]:
-                needing[0].needs.remove(command.name)
-                command.scope = record.scope = needing[0].call.scope
+                served = min(needing, key=catalog.names_an_unlisted_model)
+                served.needs.remove(command.name)
+                command.scope = record.scope = served.call.scope
             if self._frozen is False or not self._serves_a_tool(command.thread_id):
                 self._judge_if_frozen(command.name, command.thread_id)
                 for control in controls:

@@ -5,16 +5,16 @@ from functools import partial
 from typing import Any
 
 from bridgespec.engine.methods import RefusalError, Request
-from bridgespec.errors import InputError
 from bridgespec.judge.frames.reading import obj
 from bridgespec.live.cast import Cast, ImpossibleStepError
+from bridgespec.profiles._steps import refuse, require_alone
 from bridgespec.trace import Json
 
 
 async def engine_gives(cast: Cast, given: Any) -> None:
     """By method, a list of results. The cursor "N" gets the one at index N, and a cursor past the end an error."""
     if not isinstance(given, dict) or not all(isinstance(pages, list) for pages in given.values()):
-        raise InputError(f"{cast.case.id}: engine_gives maps each method to a list of results")
+        refuse(cast, "engine_gives maps each method to a list of results")
     for method, pages in given.items():
         _replace(cast, method, partial(_page, cast.value(pages)))
 
@@ -33,8 +33,7 @@ async def desktop_answers(cast: Cast, result: Any) -> None:
 
 
 def _replace(cast: Cast, method: str, answer: Callable[[Request], Json]) -> None:
-    if not cast.case.alone:
-        raise InputError(f"{cast.case.id}: this step changes the whole engine, so the scenario needs `alone: true`")
+    require_alone(cast, "the whole engine")
     cast.engine.methods.by_name[method] = answer
 
 

@@ -112,8 +112,7 @@ class Calls(ProfileChecker):
                 self._demand_stop(parent, turn)
 
     def _demand_stop(self, root: Parent, turn: Turn, because: str = "its root was stopped") -> None:
-        lifecycle = self.ledger.audience.find(Lifecycle)
-        lifecycle.demand_stop(root, turn, "LIN-16", because)
+        self.ledger.audience.find(Lifecycle).demand_stop(root, turn, "LIN-16", because)
 
     def answered(self, call: Call) -> None:
         if call.tool not in Starts.tools or (call.repeats and call.success):

@@ -110,7 +110,9 @@ class Permits(ProfileChecker):
             elif not fitting and not bar:
                 self.fail("PERMIT-3", "no refusal for want of a permit", "refused with {0}", call.code)
         elif call.success and call.tool == CHILD_TOOL and states[-1] is not EVERYTHING and not self._bar(call):
-            self.saw("PERMIT-3", *(["PERMIT-8"] if all(grants.bom for grants in states) else []))
+            self.saw("PERMIT-3")
+            if all(grants.bom for grants in states):
+                self.saw("PERMIT-8")
 
     def commanded(self, command: Command) -> None:
         if command.kind == "start_thread" and command.call and command.parent:

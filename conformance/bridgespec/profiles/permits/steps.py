@@ -8,17 +8,18 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta, timezone
 from functools import partial
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from bridgespec.engine.methods import Request
-from bridgespec.errors import InputError
 from bridgespec.live.cast import Cast, ImpossibleStepError
 from bridgespec.live.session import Session
+from bridgespec.profiles._steps import refuse, require_alone
 from bridgespec.profiles.permits.checker import MUST_STOP, TIMES
 from bridgespec.trace import Json
 from bridgespec_spec import problems
 
+PLACEHOLDER = "{permits}"
 #: Windows will not replace a file while a bridge has it open.
 _TRIES, _PAUSE_S = 200, 0.01
 
@@ -37,10 +38,10 @@ _files: WeakKeyDictionary[Session, _File] = WeakKeyDictionary()
 async def permits(cast: Cast, given: Any) -> None:
     """Replace this case's entries. Where cases share a file, an entry without `parent` is for the case's parents."""
     if not isinstance(given, list) or not all(isinstance(entry, dict) for entry in given):
-        _refuse(cast, "permits is a list of entries")
+        refuse(cast, "permits is a list of entries")
     entries = [_dated(cast, entry) for entry in cast.value(given)]
     if wrong := _fault_in({"permits": entries}):
-        _refuse(cast, wrong)
+        refuse(cast, wrong)
     own = [parent.id for parent in cast.parents]
     if not cast.case.alone:
         named = [entry for entry in entries if "parent" in entry]
@@ -49,10 +50,19 @@ async def permits(cast: Cast, given: Any) -> None:
     await _change(cast, entries, detail)
 
 
+async def permits_if_given(cast: Cast, given: Any) -> None:
+    """`permits` for another profile's scenario, whose target may know nothing of the permit file."""
+    require_alone(cast, "the whole permit file")
+    target = cast.session.target
+    if not any(PLACEHOLDER in text for text in (*target.command, *target.env.values(), *target.files.values())):
+        raise ImpossibleStepError(f"the target is not given {PLACEHOLDER}, so the runner cannot change its permits")
+    cast.ledger.permits_known = True
+    await permits(cast, given)
+
+
 async def permit_file(cast: Cast, given: Any) -> None:
     """Replace the whole file: `missing`, `unreadable` or `{text: TEXT}`."""
-    if not cast.case.alone:
-        _refuse(cast, "permit_file changes the whole file, so the scenario needs `alone: true`")
+    require_alone(cast, "the whole permit file")
     match given:
         case "missing" | "unreadable":
             await _change(cast, given, {"permits": None})
@@ -60,13 +70,13 @@ async def permit_file(cast: Cast, given: Any) -> None:
             data = text.encode(errors="surrogatepass")
             await _change(cast, data, {"permits": _entries_in(data), "bom": text.startswith("\ufeff")})
         case _:
-            _refuse(cast, "permit_file is missing, unreadable or {text: TEXT}")
+            refuse(cast, "permit_file is missing, unreadable or {text: TEXT}")
 
 
 async def awaits(cast: Cast, what: Any) -> None:
     """Wait for the interrupt of each turn that has lost its permit, which is not due until the notice period ends."""
     if what != "interrupts":
-        _refuse(cast, "awaits takes the word interrupts")
+        refuse(cast, "awaits takes the word interrupts")
     latest_ms = cast.session.now_ms() + TIMES["notice_ms"]
 
     def is_paid(about: object) -> bool:
@@ -80,7 +90,7 @@ async def awaits(cast: Cast, what: Any) -> None:
 async def catalog_gains(cast: Cast, model: Any) -> None:
     """A release: the engine lists a new default model, as the upgrade of every other."""
     if not isinstance(model, str):
-        _refuse(cast, "catalog_gains is the name of a model")
+        refuse(cast, "catalog_gains is the name of a model")
     methods = cast.engine.methods.by_name
     list_models = methods["model/list"]
 
@@ -94,10 +104,6 @@ async def catalog_gains(cast: Cast, model: Any) -> None:
     cast.session.mark("catalog_gains", {"model": model}, cast.scope)
 
 
-def _refuse(cast: Cast, cause: str) -> NoReturn:
-    raise InputError(f"{cast.case.source or 'the scenario'}: {cast.case.id}: {cause}")
-
-
 def _dated(cast: Cast, entry: Json) -> Json:
     """`expires_in_ms` becomes `expires_at`, written for a zone that is `utc_offset_hours` ahead."""
     entry = dict(entry)
@@ -106,7 +112,7 @@ def _dated(cast: Cast, entry: Json) -> Json:
             zone = timezone(timedelta(hours=entry.pop("utc_offset_hours", 0)))
             end = datetime.now(zone) + timedelta(milliseconds=entry.pop("expires_in_ms"))
         except (TypeError, ValueError, OverflowError) as error:
-            _refuse(cast, f"expires_in_ms and utc_offset_hours give no time: {error}")
+            refuse(cast, f"expires_in_ms and utc_offset_hours give no time: {error}")
         entry["expires_at"] = end.isoformat(timespec="milliseconds").replace("+00:00", "Z")
     return entry
 

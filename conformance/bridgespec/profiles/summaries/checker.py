@@ -57,7 +57,8 @@ class Summaries(ProfileChecker):
         if thread is None:
             return
         if _gets_none(thread):
-            self.saw(*(["SUM-5"] if item.get("phase") == "commentary" else []))
+            if item.get("phase") == "commentary":
+                self.saw("SUM-5")
             return
         notes = self._notes.setdefault(thread, {}).setdefault(str(params.get("turnId")), Notes())
         if method == _MESSAGE_DELTA:

@@ -5,17 +5,10 @@ from bridgespec.judge.ledger import Ledger
 from bridgespec.judge.model import NEVER, Command, Parent
 from bridgespec.judge.strings import strings_in
 from bridgespec.profiles._methods import MethodCall, MethodChecker
-from bridgespec.profiles.tasks.model import (
-    SHORTEST_QUOTE,
-    TABLES,
-    Session,
-    Task,
-    board_of,
-    is_cut_of,
-    is_scrubbed,
-    units,
-)
+from bridgespec.profiles.tasks.model import SHORTEST_QUOTE, TABLES, Session, Task, board_of, is_cut_of
 from bridgespec.profiles.tasks.reading import asked_of_user, leaked_thought
+from bridgespec.recorder import is_scrubbed
+from bridgespec.text import utf16_units
 from bridgespec.trace import Json
 from bridgespec_spec import problems, schema
 
@@ -62,8 +55,7 @@ class Cards(MethodChecker):
             code = "TASK_NOT_FOUND" if not task or task.creator is not thread else None if task.session else "NOT_READY"
         if code or call.result is None:
             rule = _ACCEPTANCE if call.method != _LIST and call.result is not None else "TASK-2"
-            fits = code and (call.code == code or is_scrubbed(call.code or ""))
-            self.expect(rule, fits, "{0}", "{1}", code or "a result", call.code or call.result)
+            self.expect(rule, code and call.code == code, "{0}", "{1}", code or "a result", call.code or call.result)
             return
         wrong = problems(f"tasks/{schemas['result']}", call.result)
         if not self.expect("TASK-2", not wrong, "a result that follows its schema", "{0}", wrong and wrong[0]):
@@ -127,10 +119,10 @@ class Cards(MethodChecker):
             self.expect(_RETURN, shown.get("outcome") == outcome, "the outcome {0}", "{1}", outcome, shown)
             room = schema("tasks/cards")["$defs"]["completion"]["properties"]["preview"]["maxLength"]
             last = said[-1] if said else ""
-            if units(last) <= room:
+            if utf16_units(last) <= room:
                 true = bool(preview) if is_scrubbed(last) else (preview or "") == last
             else:
-                true = preview is not None and is_cut_of(preview, last) and room - 1 <= units(preview) <= room
+                true = preview is not None and is_cut_of(preview, last) and room - 1 <= utf16_units(preview) <= room
             self.expect(_RETURN, true, "a preview of {0}, in {1} UTF-16 units at most", "{2}", last, room, preview)
 
 

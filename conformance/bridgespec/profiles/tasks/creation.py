@@ -20,8 +20,8 @@ from bridgespec.profiles.tasks.model import (
     Session,
     Task,
     TaskChecker,
-    is_scrubbed,
 )
+from bridgespec.recorder import is_scrubbed
 from bridgespec.trace import Json, Record
 
 _REMEMBERED_REMARKS = 200
@@ -199,7 +199,7 @@ class Creation(TaskChecker):
         source, start = job.session, session.thread.start
         if source is None or start is None:
             return
-        params = obj(start.items)
+        params = session.start_params
         forked = start.name == "thread/fork" and params.get("threadId") == source.thread.id
         if not self.expect(
             "TASK-6", forked, "a fork of {0}", "{1} of {2}", source.thread.id, start.name, params.get("threadId")

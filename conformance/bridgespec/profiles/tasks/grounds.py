@@ -7,7 +7,8 @@ from bridgespec.judge.ledger import Ledger
 from bridgespec.judge.model import Cause, Parent, Thread
 from bridgespec.judge.settings import Settings
 from bridgespec.profiles.permits.grants import Grants
-from bridgespec.profiles.tasks.model import LIMITS, MAKERS, Board, Job, Session, Task, is_scrubbed
+from bridgespec.profiles.tasks.model import LIMITS, MAKERS, Board, Job, Session, Task
+from bridgespec.recorder import is_scrubbed
 from bridgespec_spec import error_codes
 
 _ENGINE = ("TARGET_UNAVAILABLE", "DISPATCH_REFUSED", "STOP_NOT_CONFIRMED", "FORK_UNAVAILABLE")

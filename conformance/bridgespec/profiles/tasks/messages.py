@@ -36,7 +36,8 @@ class Messages(TaskChecker):
         else:
             self._check_place(session, letter)
             letter.send = command
-            session.letters += [] if letter in session.letters else [letter]
+            if letter not in session.letters:
+                session.letters.append(letter)
 
     def _fail_as_undue(self, letter: Letter, command: Command) -> None:
         if letter.send is None:
@@ -109,7 +110,8 @@ class Messages(TaskChecker):
         self._judge_delivery(letter, "accepted", job.call.at)
         if first and first.call.answered_at < job.call.at:
             self.expect("TASK-3", delivery == "replayed", "delivery: replayed", "{0}", delivery)
-            self.saw(*(["TASK-21"] if letter.send and letter.send.outcome == "uncertain" else []))
+            if letter.send and letter.send.outcome == "uncertain":
+                self.saw("TASK-21")
 
     def _judge_delivery(self, letter: Letter, claim: object, since: int) -> None:
         """Whether the claim was true at some moment since then."""

@@ -10,6 +10,7 @@ from bridgespec.judge.checker import ProfileChecker
 from bridgespec.judge.ledger import Ledger
 from bridgespec.judge.model import NEVER, RECENT, Call, Child, Command, Parent, Thread, Turn
 from bridgespec.profiles.permits.grants import Grants
+from bridgespec.recorder import is_scrubbed
 from bridgespec.trace import Json
 from bridgespec_spec.files import data
 
@@ -23,17 +24,8 @@ CUT_MARK = "…"
 SHORTEST_QUOTE = 16
 
 
-def is_scrubbed(text: str) -> bool:
-    """The recorder's placeholder, which does not show what a part of its text would look like."""
-    return text.startswith("[text:")
-
-
 def is_cut_of(shown: str, whole: str) -> bool:
     return shown == whole or is_scrubbed(whole) or (shown.endswith(CUT_MARK) and whole.startswith(shown[:-1]))
-
-
-def units(text: str) -> int:
-    return len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
 @dataclass(slots=True, eq=False)
@@ -53,6 +45,8 @@ class Session:
     """The life of a task's thread. In its turns, `shown_at` and `end_shown_at` are when the desktop got the news."""
 
     thread: Child
+    #: Those of the request that started the thread.
+    start_params: Json
     task: Task | None = None
     turns: list[Turn] = field(default_factory=list)
     inherited: int = 0

@@ -6,17 +6,9 @@ from dataclasses import dataclass
 from bridgespec.judge.ledger import Ledger
 from bridgespec.judge.model import NEVER, Debt, Parent
 from bridgespec.judge.strings import strings_in
-from bridgespec.profiles.tasks.model import (
-    LIMITS,
-    SHORTEST_QUOTE,
-    Job,
-    Session,
-    Task,
-    TaskChecker,
-    is_cut_of,
-    is_scrubbed,
-    units,
-)
+from bridgespec.profiles.tasks.model import LIMITS, SHORTEST_QUOTE, Job, Session, Task, TaskChecker, is_cut_of
+from bridgespec.recorder import is_scrubbed
+from bridgespec.text import utf16_units
 from bridgespec.trace import Json
 
 _READ, _WAIT = "TASK-14", "TASK-15"
@@ -87,9 +79,8 @@ class Reading(TaskChecker):
         entries, reader = result["history"], self._reader(job, session)
         numbers = [job.arguments.get("afterCursor", -1), *(entry["seq"] for entry in entries)]
         self.expect(_READ, numbers == sorted(set(numbers)), "entries in order, after the cursor", "{0}", numbers)
-        fits = (
-            len(entries) <= job.arguments["limit"] and sum(units(e["text"]) for e in entries) <= LIMITS["page_length"]
-        )
+        length = sum(utf16_units(entry["text"]) for entry in entries)
+        fits = len(entries) <= job.arguments["limit"] and length <= LIMITS["page_length"]
         self.expect(_READ, fits and (entries or not result["truncated"]), "one page", "{0} entries", len(entries))
         for text in (entry["text"] for entry in entries if entry["kind"] == "user"):
             heard = any(text[:-1] in words for _, words in session.heard)

@@ -23,29 +23,28 @@ class Sessions(TaskChecker):
         #: Open requests to the user: by the engine's id, and by the id that the desktop saw.
         self._asked: dict[object, tuple[Ask, Record]] = {}
         self._shown: dict[object, Ask] = {}
-        self._given: dict[Command, list[str]] = {}
+        self._starts: dict[Command, Json] = {}
         self._unwatched: set[Session] = set()
 
     def marked(self, mark: str, detail: Json) -> None:
         if mark == "restart":
             for ask, _ in self._asked.values():
                 ask.closed_at = min(ask.closed_at, self.ledger.at)
-            for table in (self._unseen, self._asked, self._shown, self._given, self._unwatched):
+            for table in (self._unseen, self._asked, self._shown, self._starts, self._unwatched):
                 table.clear()
 
     def commanded(self, command: Command) -> None:
         session, frame = self.board.session_of(command.thread), self.ledger.verdicts.record.frame
         if command.kind == "start_thread":
             if command.call and command.call.tool in TOOLS:
-                self._given[command] = strings_in(frame.get("params"))
-                command.items = frame.get("params")
+                self._starts[command] = obj(frame.get("params"))
         elif session and not session.task:
             session.given += strings_in(frame.get("params"))
 
     def concluded(self, command: Command) -> None:
-        given = self._given.pop(command, None)
-        if given is not None and command.outcome == "accepted" and isinstance(command.thread, Child):
-            session = self.board.sessions[command.thread.id] = Session(command.thread, given=given)
+        params = self._starts.pop(command, None)
+        if params is not None and command.outcome == "accepted" and isinstance(command.thread, Child):
+            session = self.board.sessions[command.thread.id] = Session(command.thread, params, given=strings_in(params))
             self.board.unnamed.append(session)
 
     def turn_began(self, turn: Turn) -> None:

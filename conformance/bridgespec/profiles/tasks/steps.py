@@ -1,4 +1,4 @@
-"""Steps that set up and inspect the first parent's directory, and one that changes the permits."""
+"""Steps that set up and inspect the first parent's directory."""
 
 import os
 import shutil
@@ -6,10 +6,8 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from bridgespec.errors import InputError
 from bridgespec.live.cast import Cast, ImpossibleStepError
-from bridgespec.profiles.permits import PLACEHOLDERS
-from bridgespec.profiles.permits.steps import permits as write_permits
+from bridgespec.profiles._steps import refuse
 
 #: The one file of the repository, which holds the number of the commit.
 _TRACKED = "number.txt"
@@ -64,13 +62,13 @@ async def makes(cast: Cast, what: Any) -> None:
             if any((folder / ".git").exists() for folder in home.parents):
                 raise ImpossibleStepError("the runner's scratch folder is inside a git repository")
         case _:
-            raise InputError(f"{cast.case.id}: makes takes repository, programs, link, folder or no_repository")
+            refuse(cast, "makes takes repository, programs, link, folder or no_repository")
 
 
 async def worktree(cast: Cast, wanted: Any) -> None:
     """`{of: $thread, at: N}`: the thread works in a worktree of the parent's repository, with commit N checked out."""
     if not (isinstance(wanted, dict) and wanted.keys() == {"of", "at"}):
-        raise InputError(f"{cast.case.id}: worktree takes `of` and `at`")
+        refuse(cast, "worktree takes `of` and `at`")
     home, folder = _home(cast), Path(cast.thread(wanted["of"]).settings["cwd"])
     listed = [line.removeprefix("worktree ") for line in _git(home, "worktree", "list", "--porcelain").splitlines()]
     if folder == home or not any(Path(line) == folder.resolve() for line in listed):
@@ -87,16 +85,3 @@ async def untouched(cast: Cast, suffix: Any) -> None:
         if path.exists():
             cast.fail("nothing written outside the parent's directory", f"{path.name} was", "TASK-8")
     cast.session.observe(cast.scope, "TASK-8")
-
-
-async def permits(cast: Cast, given: Any) -> None:
-    """As in the `permits` profile, for a target that is given the permit file."""
-    target = cast.session.target
-    if not cast.case.alone:
-        raise InputError(
-            f"{cast.case.id}: this step changes the whole permit file, so the scenario needs `alone: true`"
-        )
-    if not any(PLACEHOLDERS[0] in text for text in (*target.command, *target.env.values(), *target.files.values())):
-        raise ImpossibleStepError(f"the target is not given {PLACEHOLDERS[0]}, so the runner cannot change its permits")
-    cast.ledger.permits_known = True
-    await write_permits(cast, given)
