@@ -25,6 +25,7 @@ from bridgespec.scenarios.loading import bundled_cases, cases_in
 from bridgespec_spec import rules
 
 INTERRUPTED = "the run was interrupted"
+_OBJECTS_PER_COLLECTION = 100_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +46,8 @@ def select(
         cases = cases_in(fixtures)
         everything = cases.copy
     else:
-        candidates = bundled_cases(lambda topic: _may_hold_a_match(topic, profiles, only))
+        with rare_collections(every=_OBJECTS_PER_COLLECTION):
+            candidates = bundled_cases(lambda topic: _may_hold_a_match(topic, profiles, only))
         cases, everything = [case for case in candidates if case.profile in profiles], bundled_cases
     for pattern in only:
         if not any(_matches(case, pattern) for case in cases):
@@ -90,7 +92,7 @@ def run_cases(
     playable = [case for case in selection.cases if case.id not in skipped]
     suite = Suite(target, options, on_result)
     try:
-        with _terminable(), rare_collections(every=100_000):
+        with _terminable(), rare_collections(every=_OBJECTS_PER_COLLECTION):
             asyncio.run(suite.run(playable))
     except KeyboardInterrupt:
         suite.no_verdict = suite.stopped = INTERRUPTED

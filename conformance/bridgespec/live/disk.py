@@ -15,7 +15,9 @@ _PLAIN_STRETCH = re.compile(r"[A-Za-z0-9-]+(?: [A-Za-z0-9-]+){2,6}")
 _INNER_WORD = re.compile(rb" ([A-Za-z0-9-]+)(?= )")
 _SHORTEST_SECRET = 16
 _BASE64_DIGITS = (string.ascii_letters + string.digits + "+/").encode()
-_BASE64_OR_SPACE = bytes(byte if byte in _BASE64_DIGITS else ord(" ") for byte in range(256))
+#: With every digit turned into `A`, a long run has a fixed start, which is found ten times as fast as a class.
+_DIGITS_AS_A = bytes(ord("A") if byte in _BASE64_DIGITS else 0 for byte in range(256))
+_LONG_RUN = re.compile(b"A" * _SHORTEST_SECRET + b"A+")
 _LARGEST_FILE = 256 * 2**20
 _DAMAGE = b'\xff"\x00{'
 
@@ -28,8 +30,8 @@ def secret_in(text: str) -> str | None:
 
 def _decoded_base64(content: bytes) -> bytes:
     """Many JSON libraries write bytes this way."""
-    runs = (run for run in set(content.translate(_BASE64_OR_SPACE).split()) if len(run) > _SHORTEST_SECRET)
-    # The filler completes the last group, whose padding was taken for a space.
+    runs = {content[run.start() : run.end()] for run in _LONG_RUN.finditer(content.translate(_DIGITS_AS_A))}
+    # The filler completes the last group, whose padding is no part of the run.
     return b" ".join(b64decode(run + b"A" * (-len(run) % 4)) for run in runs)
 
 
@@ -54,7 +56,7 @@ class DiskWatch:
                     continue
                 self._searched[path] = stamp
                 # Without its NULs, UTF-16 reads like UTF-8, and a database shrinks to its contents.
-                content = path.read_bytes().replace(b"\0", b"")
+                content = path.read_bytes().translate(None, b"\0")
                 content += _decoded_base64(content)
                 name = path.relative_to(self._scratch.root).as_posix()
                 # One pass for the words saves a pass for each secret.

@@ -74,7 +74,7 @@ class TargetProcess(asyncio.SubprocessProtocol):
 
     def take_census(self) -> None:
         """Note the descendants now: once their parent has gone, nothing links them to it."""
-        for process in list(self._family)[:1]:
+        for process in [] if self.exited.is_set() else list(self._family)[:1]:
             with contextlib.suppress(psutil.Error):
                 self._family |= dict.fromkeys(process.children(recursive=True))
 

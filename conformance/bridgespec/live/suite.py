@@ -2,11 +2,13 @@
 
 import asyncio
 import contextlib
+import math
 from collections import Counter, deque
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass
 
 from bridgespec.errors import NoVerdictError
+from bridgespec.live import DEFAULT_JOBS, DEFAULT_TIMEOUT
 from bridgespec.live.player import Player
 from bridgespec.live.session import Scope, Session
 from bridgespec.live.target import Target
@@ -18,6 +20,8 @@ from bridgespec_spec import rules
 
 #: Enough cases in flight to keep both the runner and the target busy.
 _IN_FLIGHT = 48
+#: Over HTTP a host has one post in flight, so with a single host the runner and the server would take turns.
+_MOST_ON_ONE_HOST = 500
 #: When nothing has moved for this long, those in flight are waiting, and more are let in so that the waits overlap.
 _LULL = 0.1
 #: A process with one case is watched this long after the last step, for a frame that is merely late.
@@ -30,8 +34,8 @@ _MOST_CLEARED = 6
 
 @dataclass(frozen=True, slots=True)
 class Options:
-    timeout: float = 5.0
-    jobs: int = 8
+    timeout: float = DEFAULT_TIMEOUT
+    jobs: int = DEFAULT_JOBS
     #: With --fail-fast: whether a result ends the run.
     stops_at: Callable[[CaseResult], bool] = lambda result: False
     #: A rule that has failed alone this often is no accident of sharing; its further failures are not tried alone.
@@ -62,8 +66,8 @@ class Suite:
 
     def results(self, cases: Sequence[Case]) -> list[CaseResult]:
         why = self.stopped or "the run ended before it"
-        results = {name: player.result() for name, player in self._players.items()} | self._results
-        return [results.get(case.id) or unplayed(case, why) for case in cases]
+        unsettled = {name: player.result() for name, player in self._players.items() if name not in self._results}
+        return [self._results.get(case.id) or unsettled.get(case.id) or unplayed(case, why) for case in cases]
 
     async def run(self, cases: Sequence[Case]) -> None:
         try:
@@ -110,19 +114,26 @@ class Suite:
         return rule is not None
 
     async def _run_groups(self, cases: list[Case]) -> None:
-        groups: dict[object, list[Case]] = {}
+        groups = self._grouped(cases)
+        if not groups:
+            return
+        async with asyncio.TaskGroup() as tasks:
+            others: list[asyncio.Task[None]] = []
+            # The main process stays up, and watched, until the others have finished; unless it holds the only place.
+            tasks.create_task(self._run_group(groups[0], others if self._options.jobs > 1 else []))
+            others += [tasks.create_task(self._run_group(group, [])) for group in groups[1:]]
+
+    def _grouped(self, cases: list[Case]) -> list[list[Case]]:
+        """The cases that can share a process. The largest group comes first, and in each the longest waits."""
+        alike: dict[object, list[Case]] = {}
         for case in sorted(cases, key=lambda case: -case.waits_ms):
             key = case.id if case.alone else (case.profile, case.scenario.variant, case.restarts)
-            groups.setdefault(key, []).append(case)
-        ordered = sorted(groups.values(), key=lambda group: (-len(group), -group[0].waits_ms))
-        async with asyncio.TaskGroup() as tasks:
-            others = [self._run_group(group, []) for group in ordered[1:]]
-            watched: list[asyncio.Task[None]] = []
-            if ordered:
-                tasks.create_task(self._run_group(ordered[0], watched))
-            started = [tasks.create_task(other) for other in others]
-            # The main process stays up, and watched, until the others have finished; unless it holds the only place.
-            watched += started if self._options.jobs > 1 else []
+            alike.setdefault(key, []).append(case)
+        groups = []
+        for group in alike.values():
+            parts = math.ceil(len(group) / _MOST_ON_ONE_HOST) if self._target.url and self._options.jobs > 1 else 1
+            groups += [group[first::parts] for first in range(parts)]
+        return sorted(groups, key=lambda group: (-len(group), -group[0].waits_ms))
 
     async def _run_group(self, group: list[Case], watch_until: list[asyncio.Task[None]]) -> None:
         if len(group) == 1:
@@ -132,7 +143,8 @@ class Suite:
         while waiting:
             async with self._session(group[0]) as session:
                 players = await self._play_together(session, waiting)
-                if watch_until and not session.gone and not any(self._stops_run(player) for player in players):
+                stopping = any(self._options.stops_at(player.result()) for player in players)
+                if watch_until and not session.gone and not stopping:
                     await asyncio.wait(watch_until)
                 await session.finish()
             self._adopt_strays(session, players)
@@ -148,7 +160,9 @@ class Suite:
     async def _session(self, case: Case, sole: Scope | None = None) -> AsyncIterator[Session]:
         target = self._target
         # A profile that has a command of its own is switched off in the others.
-        profiles = [name for name in target.profiles if name == case.profile or name not in target.variants]
+        profiles = [
+            name for name in dict.fromkeys(target.profiles) if name == case.profile or name not in target.variants
+        ]
         # A server that is already up was told nothing of the runner's files.
         profiles = [name for name in profiles if target.command or not placeholders_of(name)]
         target = target.variant(case.scenario.variant or case.profile)
@@ -188,16 +202,13 @@ class Suite:
                 # The extra room lasts only as long as the waits do; a longer queue would slow every answer.
                 room = max(_IN_FLIGHT, room - 1)
                 task.result()
-                player = running.pop(task)
-                stopping |= self._stops_run(player)
-                self._report(player.result())
+                result = running.pop(task).result()
+                stopping |= self._options.stops_at(result)
+                self._report(result)
         finally:
             for task in running:
                 task.cancel()
         return players
-
-    def _stops_run(self, player: Player) -> bool:
-        return self._options.stops_at(player.result())
 
     def _adopt_strays(self, session: Session, players: list[Player]) -> None:
         """A fault in a frame that belongs to no case, such as a banner, goes to the case that was nearest to it."""
