@@ -63,6 +63,11 @@ def test_baseline_is_held_to_cases_that_the_filter_leaves_out(bridgespec, tmp_pa
     assert "tasks/cards" not in run.output
 
 
+def test_a_profile_that_is_named_twice_is_checked_once(bridgespec):
+    run = bridgespec("run", "--profile", "tasks", "--profile", "tasks", "--only", "tasks/cards/*/glm")
+    assert run.status == 0, run.output
+
+
 def test_filter_that_matches_nothing_is_an_error(bridgespec):
     run = bridgespec("run", "--only", "reply-too/*")
     assert run.status == 2
@@ -78,8 +83,16 @@ def test_wrong_expectation_fails_with_its_step(bridgespec, tmp_path):
     assert "delivered: false" in run.output
 
 
-def test_step_that_cannot_be_played_is_not_a_pass(bridgespec, tmp_path):
-    (tmp_path / "mine.yaml").write_text(HEAD + "  - child: {finishes: There is no child.}\n")
+@pytest.mark.parametrize(
+    "step",
+    [
+        "child: {finishes: There is no child.}",
+        "engine: {next: sned, does: refuse}",
+        "parent: {requests: {method: future/ask, params: 5}}",
+    ],
+)
+def test_step_that_cannot_be_played_is_not_a_pass(bridgespec, tmp_path, step):
+    (tmp_path / "mine.yaml").write_text(f"{HEAD}  - {step}\n")
     run = bridgespec("run", "mine.yaml")
     assert {case["verdict"] for case in run.cases.values()} == {"not_checked"}
 
@@ -90,6 +103,7 @@ def test_step_that_cannot_be_played_is_not_a_pass(bridgespec, tmp_path):
         (HEAD + "  - parent: {creates: $a}\n    retruns: {}\n", r"mine.yaml:5: steps.1.retruns: unknown key"),
         (HEAD + "  - parent: {creates: $a, says: b}\n", r"mine.yaml:4: .*exactly one of"),
         (HEAD + "  - parent: {openai_child: {}}\n    refused: NO\n", r"mine.yaml:5: .*no error code 'NO'"),
+        (HEAD + "  - desktop: {interrupts: }\n", r"mine.yaml:4: .*interrupts is empty"),
         (HEAD + "  - parent: {says: a, says: b}\n", r"mine.yaml:4: .*twice"),
         (HEAD + "  - parent: {says: [}\n", r"mine.yaml:4: not valid YAML"),
         (HEAD.replace("CALL-3", "CALL-99") + "  - pause_ms: 1\n", r"mine.yaml:2: .*no rule 'CALL-99'"),

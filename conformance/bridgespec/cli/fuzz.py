@@ -6,12 +6,10 @@ import secrets
 import sys
 from pathlib import Path
 
-from bridgespec.cli.run import count
-from bridgespec.cli.targets import add_target_options, rerun_command, seconds, target_of
+from bridgespec.cli.targets import add_target_options, count, rerun_command, seconds, target_name, target_of
 from bridgespec.errors import InputError
 from bridgespec.reporting.options import add_report_options
 
-#: About 20 seconds against the reference, on two idle cores.
 DEFAULT_SEQUENCES = 160
 
 
@@ -25,10 +23,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=count,
         default=DEFAULT_SEQUENCES,
         metavar="N",
-        help="how many to play (default: %(default)s, about 20 seconds)",
+        help="how many to play (default: %(default)s)",
     )
     search.add_argument(
-        "--shrink-for", type=seconds, default=60.0, metavar="S", help="seconds to spend on shrinking (default: 60)"
+        "--shrink-for",
+        type=seconds,
+        default=60.0,
+        metavar="S",
+        help="seconds to spend on shrinking (default: %(default)g)",
     )
     search.add_argument(
         "--out", type=Path, default=Path(), metavar="DIR", help="where to save a failing scenario (default: here)"
@@ -68,14 +70,13 @@ def execute(args: argparse.Namespace) -> int:
     words = ["--seed", str(seed), "--sequences", str(args.sequences), *["--strict"] * args.strict]
     words += ["--baseline", str(args.baseline)] if args.baseline else []
     for result in outcome.cases:
-        result.rerun = rerun_command(args, *words).replace("bridgespec run", "bridgespec fuzz", 1)
+        result.rerun = rerun_command(args, "fuzz", *words)
     if failure and not outcome.no_verdict:
         print(f"{failure.result.id} breaks {failure.rule}; shrinking it", file=sys.stderr, flush=True)
         # Ctrl-C gives up the shrinking, and keeps the report.
         with contextlib.suppress(KeyboardInterrupt):
             if saved := search.reduce(failure, args.out, args.shrink_for):
                 path, shrunk = saved
-                shrunk.rerun = rerun_command(args, str(path), *["--strict"] * args.strict)
-    named = args.target or args.command or args.url
-    outcome.target = f"{outcome.target if named else 'the bundled reference broker'} (seed {seed})"
+                shrunk.rerun = rerun_command(args, "run", str(path), *["--strict"] * args.strict)
+    outcome.target = f"{target_name(args, target)} (seed {seed})"
     return publisher.publish(outcome)

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from bridgespec.cli.targets import add_target_options, rerun_command, target_of
+from bridgespec.cli.targets import add_target_options, count, rerun_command, target_name, target_of
+from bridgespec.live import DEFAULT_JOBS
 from bridgespec.reporting.options import add_report_options
 
 if TYPE_CHECKING:
@@ -32,15 +33,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
     cases.add_argument("--list", action="store_true", help="list the chosen cases, and start nothing")
     cases.add_argument("--slow", action="store_true", help="also play the cases that wait for up to a minute")
     cases.add_argument("--fail-fast", action="store_true", help="stop at the first failure")
-    cases.add_argument("--jobs", type=count, default=8, metavar="N", help="target processes at once (default: 8)")
+    cases.add_argument(
+        "--jobs", type=count, default=DEFAULT_JOBS, metavar="N", help="target processes at once (default: %(default)s)"
+    )
     cases.add_argument("--shard", type=_shard, default=(1, 1), metavar="I/N", help="the I-th of N equal shares")
     add_report_options(parser)
-
-
-def count(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1")
-    return int(text)
 
 
 def _shard(text: str) -> tuple[int, int]:
@@ -78,9 +75,9 @@ def play(
     from bridgespec.running import run_cases
 
     options = Options(args.timeout, args.jobs, lambda result: args.fail_fast and publisher.fails(result))
-    outcome = run_cases(target_of(args), selection, options, slow=args.slow, on_result=on_result)
-    if not (args.target or args.command or args.url):
-        outcome.target = "the bundled reference broker"
+    target = target_of(args)
+    outcome = run_cases(target, selection, options, slow=args.slow, on_result=on_result)
+    outcome.target = target_name(args, target)
     if args.baseline or args.write_baseline:
         outcome.catalogue = [case.id for case in selection.everything()]
     _add_reruns(args, selection, outcome)
@@ -97,4 +94,4 @@ def _add_reruns(args: argparse.Namespace, selection: "Selection", outcome: "Outc
             fails_alone = case.alone or result.isolation == "confirmed_alone"
             needs_company = not fails_alone and any(finding.rule in shared_only for finding in result.findings)
             words = company if needs_company else ["--only", case.id, *["--slow"] * case.scenario.slow]
-            result.rerun = rerun_command(args, *map(str, args.fixtures), *words)
+            result.rerun = rerun_command(args, "run", *map(str, args.fixtures), *words)

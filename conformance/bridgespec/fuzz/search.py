@@ -13,6 +13,7 @@ from bridgespec.fuzz.machine import generate
 from bridgespec.fuzz.model import steps_of
 from bridgespec.fuzz.saving import save_new, scenario_text
 from bridgespec.fuzz.shrinking import Moves, shrink
+from bridgespec.live import DEFAULT_TIMEOUT
 from bridgespec.live.suite import Options
 from bridgespec.live.target import ParentKind, Target
 from bridgespec.results import CaseResult, Outcome
@@ -35,7 +36,7 @@ _DEMANDING_STEPS: dict[str, Json] = {"desktop": {"desktop": {"lists": "stored"}}
 class Plan:
     seed: int
     sequences: int
-    timeout: float = 5.0
+    timeout: float = DEFAULT_TIMEOUT
     #: Rules whose failures are known, and so end neither the search nor the run.
     known: Collection[str] = ()
     #: Whether a broken SHOULD ends the search too.

@@ -27,6 +27,7 @@ from bridgespec.judge.model import CHILD_TOOL
 from bridgespec.live.session import Scope, Session
 from bridgespec.live.target import Target
 from bridgespec.results import CaseResult, Finding, Outcome
+from bridgespec.running import INTERRUPTED
 from bridgespec.text import clip
 from bridgespec_spec import SPEC_DIR
 from bridgespec_spec import schema as spec_schema
@@ -53,7 +54,7 @@ def add_schemathesis(outcome: Outcome, target: Target, plan: Plan) -> None:
     try:
         result = run_schemathesis(target, plan.seed, math.ceil(plan.sequences / _SEQUENCES_PER_EXAMPLE), plan.timeout)
     except (NoVerdictError, KeyboardInterrupt) as error:
-        outcome.no_verdict = str(error) or "the run was interrupted"
+        outcome.no_verdict = str(error) or INTERRUPTED
     else:
         outcome.cases.append(result)
         outcome.seconds += result.seconds

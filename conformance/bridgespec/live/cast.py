@@ -11,6 +11,8 @@ from bridgespec.live.session import Scope, Session, TargetGoneError
 from bridgespec.scenarios.case import Case
 from bridgespec.scenarios.format import Step
 from bridgespec.scenarios.values import filled
+from bridgespec.text import brief
+from bridgespec.trace import Json
 from bridgespec_spec import rules
 
 #: Once a case has failed, a missing frame is most likely the same fault again, and not worth a whole deadline.
@@ -47,6 +49,13 @@ class Cast:
 
     def value(self, value: Any) -> Any:
         return filled(value, self.lookup)
+
+    def fields(self, value: Any) -> Json:
+        """A value that is merged into others."""
+        found = self.value(value)
+        if not isinstance(found, dict):
+            raise ImpossibleStepError(f"the step gives {brief(found)} where an object belongs")
+        return found
 
     def lookup(self, name: str) -> Any:
         base, _, attribute = name.partition(".")
@@ -100,6 +109,9 @@ class Cast:
     def blamed_rule(self) -> str:
         return (self.step and self.step.rule) or self.case.scenario.rules[0]
 
+    def expectation_held(self) -> None:
+        self.session.judge.verdicts.exercised[self.scope].add(self.blamed_rule)
+
     def fail(self, expected: str, actual: str, rule: str | None = None) -> NoReturn:
         """End the case. Where a checker has already named a fault, this is only its consequence."""
         rule = rule or self.blamed_rule
@@ -127,7 +139,7 @@ class Cast:
         while not session.gone:
             # Frames in transit are due at once, and asking the checkers costs more than waiting for them.
             early = session.now_ms() - began_ms < _LOOK_AGAIN * 1000
-            if early and session.judge.relay.owes(self.scope) and await self._next_frame(_LOOK_AGAIN):
+            if early and session.judge.relay.owes(self.scope) and await session.next_frame(self.scope, _LOOK_AGAIN):
                 continue
             now_ms, debts = session.now_ms(), self.debts()
             reached = goal is None or goal()
@@ -140,7 +152,7 @@ class Cast:
             left = (due_ms - now_ms) / 1000 + patience
             if left > 0:
                 probed = -1
-                await self._next_frame(min(left, _LOOK_AGAIN))
+                await session.next_frame(self.scope, min(left, _LOOK_AGAIN))
             elif probed == len(self.scope.records) or self.has_failed() or -left > _MOST_DEADLINES * patience:
                 self._miss(awaited, what)
             else:
@@ -154,9 +166,6 @@ class Cast:
     async def _let_work(self) -> None:
         seen = len(self.scope.records)
         await self.session.let_work(lambda: len(self.scope.records) > seen)
-
-    async def _next_frame(self, seconds: float) -> bool:
-        return await self.session.next_frame(self.scope, seconds)
 
     def _miss(self, awaited: list[Debt], what: str) -> NoReturn:
         actual = f"nothing within {self.session.timeout:g} s, though the bridge still relays other traffic"

@@ -11,18 +11,10 @@ from bridgespec.judge.frames.reading import obj, thread_of
 from bridgespec.judge.model import CHILD_TOOL, Parent
 from bridgespec.live import expectations, pipes
 from bridgespec.live.cast import Cast, ImpossibleStepError, StuckError
-from bridgespec.scenarios.format import DesktopAction, Opening, Step
+from bridgespec.scenarios.format import THREAD_REQUESTS, DesktopAction, Opening, Step
 from bridgespec.text import brief
 from bridgespec.trace import Json
 
-_METHODS = {
-    "interrupts": "turn/interrupt",
-    "archives": "thread/archive",
-    "unarchives": "thread/unarchive",
-    "deletes": "thread/delete",
-    "unsubscribes": "thread/unsubscribe",
-    "compacts": "thread/compact/start",
-}
 _NATIVE = {"model": "gpt-6.2-sol", "modelProvider": "openai"}
 _UNRESTRICTED = {"approvalPolicy": "never", "sandbox": "danger-full-access"}
 _workspace_numbers = itertools.count(1)
@@ -59,7 +51,7 @@ async def open_thread(cast: Cast, name: str, opening: Opening) -> None:
     workspace = cast.session.scratch.workspaces / f"parent-{next(_workspace_numbers)}"
     workspace.mkdir()
     params: Json = {"model": model.model, "modelProvider": model.provider} if model else dict(_NATIVE)
-    params |= {"cwd": str(workspace), **_UNRESTRICTED, **cast.value(opening.params)}
+    params |= {"cwd": str(workspace), **_UNRESTRICTED, **cast.fields(opening.params)}
     asked = _resume(cast, _old_thread(cast, params)) if opening.old else ask(cast, "thread/start", params)
     _adopt(cast, name, await _result_of(cast, asked))
     if model and cast.has_failed() and CHILD_TOOL not in cast.thread(name).tools:
@@ -126,13 +118,13 @@ async def act(cast: Cast, action: DesktopAction) -> Asked | None:
         asked = ask(cast, "thread/fork", {"threadId": source.id, **_routing(source), "excludeTurns": True})
         _adopt(cast, action.forks, await _result_of(cast, asked))
     elif verb == "prompts":
-        return _prompt(cast, cast.thread(action.who), action.prompts, cast.value(action.params))
+        return _prompt(cast, cast.thread(action.who), action.prompts, cast.fields(action.params))
     elif action.resumes:
         return _resume(cast, cast.thread(action.resumes))
-    elif verb in _METHODS:
+    elif verb in THREAD_REQUESTS:
         thread = cast.thread(getattr(action, verb))
         turn = {"turnId": thread.turns[-1].id} if action.interrupts else {}
-        return ask(cast, _METHODS[verb], {"threadId": thread.id, **turn, **cast.value(action.params)})
+        return ask(cast, THREAD_REQUESTS[verb], {"threadId": thread.id, **turn, **cast.fields(action.params)})
     elif verb == "lists":
         stored = {"modelProviders": [], "cwd": cast.thread(action.who).settings["cwd"]}
         return ask(cast, "thread/list", stored) if action.lists == "stored" else ask(cast, "thread/loaded/list", {})

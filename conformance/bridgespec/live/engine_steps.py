@@ -1,7 +1,10 @@
 """Steps in which the engine itself acts or misbehaves."""
 
+from typing import get_args
+
 from bridgespec.engine.server import Fault
 from bridgespec.engine.state import new_id
+from bridgespec.judge.model import CommandKind
 from bridgespec.live import pipes
 from bridgespec.live.cast import Cast, ImpossibleStepError
 from bridgespec.scenarios.format import EngineAction
@@ -10,7 +13,8 @@ from bridgespec.scenarios.format import EngineAction
 async def act(cast: Cast, action: EngineAction) -> None:
     engine, verb = cast.engine, action.verb
     if verb == "next":
-        fault = Fault(action.next, action.does, cast.value(action.reads_back), cast.value(action.answer))
+        _check_subject(cast, action.next)
+        fault = Fault(action.next, action.does, cast.fields(action.reads_back), cast.value(action.answer))
         engine.faults.setdefault(cast.scope, []).append(fault)
     elif verb == "releases":
         engine.release(cast.scope)
@@ -41,3 +45,11 @@ async def act(cast: Cast, action: EngineAction) -> None:
         await pipes.leave(cast, "engine", action.exits)
     else:
         await pipes.put(cast, "engine", action)
+
+
+def _check_subject(cast: Cast, name: str) -> None:
+    """A misspelt fault would never strike, and the case would pass for nothing."""
+    if "/" in name or name in get_args(CommandKind):
+        return
+    if name not in (step.desktop.requests.method for step in cast.case.steps if step.desktop and step.desktop.requests):
+        raise ImpossibleStepError(f"next: {name!r} is neither a method nor one of a bridge's commands")

@@ -31,7 +31,7 @@ async def check_call(cast: Cast, step: Step, call: Call) -> None:
         if wrong:
             cast.fail(*wrong, "CALL-3" if creates else None)
         if step.expects:
-            cast.session.judge.verdicts.exercised[cast.scope].add(cast.blamed_rule)
+            cast.expectation_held()
     _stop_if_unanswerable(cast, call)
 
 
@@ -53,7 +53,7 @@ def _stop_if_unanswerable(cast: Cast, call: Call) -> None:
 def _departure(cast: Cast, step: Step, call: Call) -> tuple[str, str] | None:
     actual = f"{'success' if call.success else 'refused'}: {brief(call.payload)}"
     if step.refused is not None:
-        wanted = [step.refused] if isinstance(step.refused, str) else step.refused
+        wanted = step.refusals
         # A call that the bridge left to the desktop was not carried out either.
         fits = call.success is None or (not call.success and ("any" in wanted or call.code in wanted))
         return None if fits else (f"refused with {' or '.join(wanted)}", actual)
@@ -103,12 +103,12 @@ def check_reply(cast: Cast, step: Step, reply: Json) -> None:
     """For a request of the desktop's, `refused` is looked for anywhere in the JSON-RPC error."""
     error = brief(reply["error"], 10_000) if "error" in reply else None
     if step.refused is not None:
-        wanted = [step.refused] if isinstance(step.refused, str) else step.refused
+        wanted = step.refusals
         if error is None or not any(code == "any" or code in error for code in wanted):
             cast.fail(f"an error with {' or '.join(wanted)}", brief(reply))
     elif wrong := ("a result", error) if error else matched(cast, step.returns, reply.get("result")):
         cast.fail(*wrong)
-    cast.session.judge.verdicts.exercised[cast.scope].add(cast.blamed_rule)
+    cast.expectation_held()
 
 
 async def receive(cast: Cast, reception: Reception) -> None:
@@ -124,4 +124,4 @@ async def receive(cast: Cast, reception: Reception) -> None:
         return any(matched(cast, pattern, frame) is None for frame in frames)
 
     await cast.settle(has_come, f"{'an event' if verb == 'event' else f'a frame to the {verb}'} like {brief(pattern)}")
-    cast.session.judge.verdicts.exercised[cast.scope].add(cast.blamed_rule)
+    cast.expectation_held()

@@ -66,7 +66,7 @@ def act(cast: Cast, action: ModelAction, *, is_parent: bool) -> Call | None:
             turns.think(thread, str(cast.text(action.thinks)))
         case "requests":
             request = action.requests if isinstance(action.requests, Rpc) else Rpc(method=action.requests)
-            turns.ask(thread, request.method, _usual_params(cast, thread, request.method) | cast.value(request.params))
+            turns.ask(thread, request.method, _usual_params(cast, thread, request.method) | cast.fields(request.params))
         case _:
             return _call(cast, thread, action)
     return None

@@ -143,18 +143,20 @@ class Player(Cast):
 
     async def _restart_target(self, step: Step) -> None:
         kill = step.bridge == "is_killed"
-        damaged = self.value(step.damaging) if step.damaging else None
-        found = []
-        if self._restart:
+        if step.damaging:
+            await self._restart_damaged(kill, self.value(step.damaging))
+        elif self._restart:
             await self._restart(kill)
         else:
-            await self.session.restart(
-                kill=kill, between=lambda: found.append(damaged and self.session.disk.damage(damaged))
-            )
-        if damaged and not any(found):
+            await self.session.restart(kill=kill)
+
+    async def _restart_damaged(self, kill: bool, thread_id: str) -> None:
+        await self.session.shut_down(kill=kill)
+        found = self.session.disk.damage(thread_id)
+        await self.session.start_again()
+        if not found:
             raise ImpossibleStepError("no file under {home} shows the child's id, so no record could be damaged")
-        if damaged:
-            self.session.mark("damaged", {"thread": damaged}, self.scope)
+        self.session.mark("damaged", {"thread": thread_id}, self.scope)
 
     async def _profile_step(self, wanted: dict[str, Any]) -> None:
         """A step that only the case's profile knows: its module's `STEPS` has one coroutine for each name."""

@@ -106,11 +106,16 @@ class Session:
             lines.append(f"its stderr:\n{self.link.stderr.rstrip()}")
         raise NoVerdictError("\n".join(lines))
 
-    async def restart(self, *, kill: bool, between: Callable[[], None] = lambda: None) -> None:
+    async def restart(self, *, kill: bool) -> None:
+        await self.shut_down(kill=kill)
+        await self.start_again()
+
+    async def shut_down(self, *, kill: bool) -> None:
         self.look_at_disk()
         self.mark("desktop_closed")
         await self.link.stop(0 if kill else _EXIT_GRACE)
-        between()
+
+    async def start_again(self) -> None:
         self.mark("restart")
         self.engine.restart()
         try:
@@ -123,16 +128,15 @@ class Session:
         if not self.gone and not self.expects_exit:
             await self.probe()
         self.judge.finish()
-        self.look_at_disk()
-        self.mark("desktop_closed")
-        await self.link.stop(0 if self.gone else _EXIT_GRACE)
+        await self.shut_down(kill=bool(self.gone))
         self.look_at_disk()
 
     async def close(self) -> None:
         try:
             await self.link.stop(0)
         finally:
-            self._folder.cleanup()
+            # Deleting a database can take long enough to hold up every other session.
+            await asyncio.to_thread(self._folder.cleanup)
 
     def look_at_disk(self) -> None:
         found = self.disk.find({text for scope in self.scopes for text in scope.secrets})

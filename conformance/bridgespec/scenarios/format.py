@@ -10,6 +10,17 @@ from bridgespec.trace import Json
 from bridgespec_spec import error_codes, rules
 
 _MOST_UNROLLED = 100_000
+#: The desktop's verbs that are one request about the thread that they name.
+THREAD_REQUESTS = {
+    "interrupts": "turn/interrupt",
+    "archives": "thread/archive",
+    "unarchives": "thread/unarchive",
+    "deletes": "thread/delete",
+    "unsubscribes": "thread/unsubscribe",
+    "resumes": "thread/resume",
+    "compacts": "thread/compact/start",
+}
+_CALLING_VERBS = ("openai_child", "openai_child_control", "openai_parent", "calls", "creates", "reports", "asks")
 
 
 def _known_rule(rule: str) -> str:
@@ -44,6 +55,8 @@ class OneOf(Strict):
     def _has_one_verb(self) -> Self:
         if len(self.model_fields_set.intersection(self.VERBS)) != 1:
             raise ValueError(f"needs exactly one of {', '.join(self.VERBS)}")
+        if getattr(self, self.verb) is None and type(self).model_fields[self.verb].annotation is not Any:
+            raise ValueError(f"{self.verb} is empty")
         return self
 
 
@@ -61,10 +74,7 @@ class Rpc(Strict):
 class ModelAction(OneOf):
     """What a parent's or a child's model does."""
 
-    VERBS = (
-        *("openai_child", "openai_child_control", "openai_parent", "calls", "creates", "reports", "asks"),
-        *("says", "thinks", "finishes", "fails", "retries", "ends", "requests"),
-    )
+    VERBS = (*_CALLING_VERBS, "says", "thinks", "finishes", "fails", "retries", "ends", "requests")
     who: Variable | None = None
     openai_child: Any = None
     openai_child_control: Any = None
@@ -110,10 +120,7 @@ class Wire(OneOf):
 
 
 class DesktopAction(Wire, Opening):
-    VERBS = (
-        *("opens", "forks", "prompts", "interrupts", "archives", "unarchives", "deletes", "unsubscribes", "resumes"),
-        *("compacts", "lists", "requests", "notifies", "writes", "closes"),
-    )
+    VERBS = ("opens", "forks", "prompts", *THREAD_REQUESTS, "lists", "requests", "notifies", "writes", "closes")
     opens: Variable | None = None
     forks: Variable | None = None
     prompts: Any = None
@@ -203,9 +210,6 @@ class Step(OneOf):
 
     @model_validator(mode="after")
     def _can_be_played(self) -> Self:
-        verb = self.verb
-        if verb not in ("together", "repeat") and getattr(self, verb) is None:
-            raise ValueError(f"{verb} is empty")
         if (self.repeat or self.together) and self.unrolled > _MOST_UNROLLED:
             raise ValueError(f"it stands for over {_MOST_UNROLLED:,} steps")
         if self.returns is not None and self.refused is not None:
@@ -223,9 +227,13 @@ class Step(OneOf):
         return self.returns is not None or self.refused is not None
 
     @property
+    def refusals(self) -> list[str]:
+        return [self.refused] if isinstance(self.refused, str) else self.refused or []
+
+    @property
     def has_answer(self) -> bool:
         action = self.parent or self.child
-        return bool(self.result or self.desktop or (action and action.verb in ModelAction.VERBS[:7]))
+        return bool(self.result or self.desktop or (action and action.verb in _CALLING_VERBS))
 
 
 class Scenario(Strict):

@@ -16,7 +16,7 @@ from bridgespec.scenarios.values import substituted
 from bridgespec_spec import FIXTURES_DIR
 
 SCENARIOS_DIR = FIXTURES_DIR / "scenarios"
-_SUFFIXES = (".yaml", ".yml", ".jsonl")
+_YAML = (".yaml", ".yml")
 _REPLAYS = "replay"
 
 
@@ -46,7 +46,7 @@ def cases_in(paths: Sequence[Path]) -> list[Case]:
             raise InputError(f"{given}: no scenario (.yaml) or recording (.jsonl) in this folder")
         for path in files:
             topic = (path.relative_to(given) if given.is_dir() else Path(path.name)).with_suffix("").as_posix()
-            cases += _scenarios(path, topic, path) if path.suffix.lower() in _SUFFIXES[:2] else [_replay(path, path)]
+            cases += _scenarios(path, topic, path) if path.suffix.lower() in _YAML else [_replay(path, path)]
     seen: dict[str, Case] = {}
     for case in cases:
         if (first := seen.setdefault(case.id, case)) is not case:
@@ -55,7 +55,7 @@ def cases_in(paths: Sequence[Path]) -> list[Case]:
 
 
 def _files(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.rglob("*") if path.suffix.lower() in _SUFFIXES)
+    return sorted(path for path in folder.rglob("*") if path.suffix.lower() in (*_YAML, ".jsonl"))
 
 
 def _replay(path: Path, source: Path | None) -> Case:

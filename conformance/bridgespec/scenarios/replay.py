@@ -14,21 +14,13 @@ from bridgespec.judge.frames.reading import obj, rows, thread_of
 from bridgespec.judge.ledger import Ledger
 from bridgespec.judge.model import CHILD_TOOL, NEVER, Call, Cause, Child, Message, Parent
 from bridgespec.recording import Recording
-from bridgespec.scenarios.format import Scenario
+from bridgespec.scenarios.format import THREAD_REQUESTS, Scenario
 from bridgespec.trace import Json, Record
 from bridgespec_spec import rules
 
 #: A longer wait that ran out in the recording is cut to this.
 LONGEST_WAIT_MS = 1000
-_DESKTOP_VERBS = {
-    "turn/interrupt": "interrupts",
-    "thread/archive": "archives",
-    "thread/unarchive": "unarchives",
-    "thread/delete": "deletes",
-    "thread/unsubscribe": "unsubscribes",
-    "thread/resume": "resumes",
-    "thread/compact/start": "compacts",
-}
+_DESKTOP_VERBS = {method: verb for verb, method in THREAD_REQUESTS.items()}
 _LISTS = {"thread/list": "stored", "thread/loaded/list": "loaded"}
 _KEPT_SETTINGS = ("sandbox", "sandboxPolicy", "approvalPolicy", "historyMode")
 _STABLE_FACTS = ("state", "model", "reasoning_effort", "task_name", "final_text", "judgment_tier", "reply", "delivered")
