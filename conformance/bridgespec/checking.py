@@ -17,6 +17,7 @@ from bridgespec.trace import Json
 from bridgespec_spec import rules
 
 
+@rare_collections(every=2_000)
 def check_paths(paths: Sequence[Path], *, profiles: Sequence[str] = ()) -> Outcome:
     began = time.monotonic()
     cases, logs = [], []
@@ -103,8 +104,7 @@ def _judged(recording: Recording, profiles: Sequence[str]) -> tuple[Json, Judge]
 
 def _judged_under(header: Json, recording: Recording) -> tuple[Json, Judge]:
     judge = Judge(header)
-    with rare_collections(every=20_000):
-        judge.read_all(recording)
+    judge.read_all(recording)
     return header, judge
 
 

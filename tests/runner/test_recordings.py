@@ -1,11 +1,18 @@
 """Real recordings get the verdicts that their headers promise, when checked and when replayed."""
 
+import gc
+import itertools
 import json
+import re
+import sys
 
+import msgspec
 import pytest
 
 from bridgespec.checking import check_recording
+from bridgespec.judge import Judge
 from bridgespec.recording import Recording
+from bridgespec.trace import Record
 from bridgespec_spec import FIXTURES_DIR, rules
 
 RECORDINGS = FIXTURES_DIR / "recordings"
@@ -85,3 +92,43 @@ def test_saved_traces_check_as_they_ran(bridgespec, tmp_path):
     assert (ran.status, checked.status) == (0, 0)
     assert len(checked.cases) == len(ran.cases)
     assert {"LIFE-4", "PRIV-2", "PRIV-4"} <= checked.rules("pass")
+
+
+@pytest.mark.parametrize("profile", ["controls", "lineage", "summaries", "tasks"])
+def test_profile_that_shows_only_late_in_a_file_is_judged(bridgespec, tmp_path, profile):
+    case = {
+        "controls": "controls/approvals/chosen/first/glm",
+        "lineage": "lineage/budget/depth/spawn/glm",
+        "summaries": "summaries/stream/commentary/glm",
+        "tasks": "tasks/access/writes/send/glm",
+    }[profile]
+    bridgespec("run", "--only", case, "--save-traces", tmp_path / "traces")
+    (path,) = (tmp_path / "traces").iterdir()
+    header, _, records = path.read_bytes().partition(b"\n")
+    unnamed = {key: value for key, value in json.loads(header).items() if key != "profiles"}
+    filler = json.dumps({"t_ms": 0, "mark": "note", "detail": {"text": "x" * 1000}}) + "\n"
+    path.write_bytes(f"{json.dumps(unnamed)}\n{filler * 3000}".encode() + records)
+    result = check_recording(Recording(path))
+    assert result.findings == []
+    assert profile in {rules()[rule].profile for rule in result.exercised}
+
+
+def test_what_is_kept_follows_the_live_threads(monkeypatch):
+    monkeypatch.setattr("bridgespec.judge._THREADS_KEPT", 2)
+
+    def kept_after(families):
+        judge = Judge({})
+        judge.read_all(record for number in range(families) for record in family(number))
+        assert {finding.rule for finding in judge.verdicts.findings[None]} <= {"EVENT-16", "EVENT-17", "PRIV-10"}
+        gc.collect()
+        return sys.getallocatedblocks()
+
+    def family(number):
+        for line in re.sub(rb"[0-9a-f]{8}(?=-[0-9a-f]{4}-)", b"%08x" % number, body).splitlines():
+            record = msgspec.json.decode(line, type=Record)
+            record.t_ms, record.at = record.t_ms + 20_000 * number, next(positions)
+            yield record
+
+    body, positions = GLM.read_bytes().partition(b"\n")[2], itertools.count()
+    few = kept_after(30)
+    assert kept_after(150) - few < 1000, "fewer than ten objects for each family that has gone"

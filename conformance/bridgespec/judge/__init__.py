@@ -103,7 +103,7 @@ class Judge:
             actual = f"nothing in the {(now - debt.due_ms) / 1000:.0f} s that followed, though other frames passed"
             self.verdicts.add(None, Finding(debt.rule, debt.what, actual, debt.at))
         if len(self.ledger.threads) > 2 * _THREADS_KEPT:
-            self.ledger.forget_oldest(keep=_THREADS_KEPT)
+            self.relay.forget(self.ledger.forget_oldest(keep=_THREADS_KEPT))
 
     def _mark(self, mark: str, detail: Json) -> None:
         if mark == "restart":

@@ -351,12 +351,15 @@ class Ledger:
                 thread.commands.clear()
                 thread.slot_holders.clear()
 
-    def forget_oldest(self, keep: int) -> None:
+    def forget_oldest(self, keep: int) -> set[str]:
         """Bound memory by dropping idle threads. What later concerns them is judged as history that we lack."""
-        for thread in list(self.threads.values())[:-keep]:
-            if thread.active_turn or (isinstance(thread, Parent) and (thread.calls or thread.children)):
-                continue
-            self._forget(thread)
+        forgotten = set()
+        # Youngest first, so that a family goes together.
+        for thread in reversed(list(self.threads.values())[:-keep]):
+            if not (thread.active_turn or (isinstance(thread, Parent) and (thread.calls or thread.children))):
+                self._forget(thread)
+                forgotten.add(thread.id)
+        return forgotten
 
     def _add(self, thread: Thread) -> None:
         if namesake := self.threads.get(thread.id):

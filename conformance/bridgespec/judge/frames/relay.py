@@ -3,7 +3,7 @@
 import contextlib
 import json
 from collections import defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from operator import eq
 from typing import Any
 
@@ -79,10 +79,12 @@ class Relay:
         self.entered(record, thread_id, required=False)
         self._lanes[record.source][thread_id].rotate()
 
-    def forget(self, thread_id: str) -> None:
+    def forget(self, thread_ids: Collection[str]) -> None:
+        """Bound memory: drop the empty lanes, and those of forgotten threads if nothing in them must still pass."""
         for lanes in self._lanes.values():
-            if not any(passage.required or "id" in passage.sent.frame for passage in lanes.get(thread_id, ())):
-                lanes.pop(thread_id, None)
+            for thread_id, lane in list(lanes.items()):
+                if not lane or (thread_id in thread_ids and not any(p.required or "id" in p.sent.frame for p in lane)):
+                    del lanes[thread_id]
 
     def stray(self, record: Record) -> None:
         self._strays.append(record)
