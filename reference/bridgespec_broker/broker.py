@@ -1,7 +1,6 @@
 """The core's face to an adapter: `call` for tool calls, `report` for everything else."""
 
 import asyncio
-import sqlite3
 import time
 from collections import defaultdict
 from collections.abc import Coroutine
@@ -9,12 +8,12 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 import bridgespec_spec as spec
-from bridgespec_broker.errors import Refusal, warn, warn_of_fault
+from bridgespec_broker.errors import Refusal, warn_of_fault
 from bridgespec_broker.parent import Parent
 from bridgespec_broker.permits import Permits
 from bridgespec_broker.port import Host, HostError, Json, NoReplyError, ParentOpened, Report, ToolCall, ToolResult
 from bridgespec_broker.session import Session
-from bridgespec_broker.store import Record, Store
+from bridgespec_broker.store import Store
 from bridgespec_broker.tools import TOOLS
 
 T = TypeVar("T")
@@ -27,6 +26,7 @@ UNREADABLE_GRACE_S = 0.25
 
 class Broker:
     def __init__(self, host: Host, store: Store, permits: Permits) -> None:
+        self.loop = asyncio.get_running_loop()
         self.host = host
         self.store = store
         self.permits = permits
@@ -74,7 +74,7 @@ class Broker:
                 parent.open_calls.pop(call.call_id, None)
 
     def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
-        task = asyncio.get_running_loop().create_task(work)
+        task = self.loop.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return task
@@ -83,13 +83,6 @@ class Broker:
         """Drop all work in hand, as the end of the process would."""
         for task in self._tasks:
             task.cancel()
-
-    def save(self, record: Record) -> None:
-        """Ownership is already on disk, so a full disk need not cost a running child its messages."""
-        try:
-            self.store.save(record)
-        except sqlite3.Error as error:
-            warn(f"cannot update the store: {error}")
 
     def release(self, thread_id: str) -> None:
         self.sessions.pop(thread_id, None)
@@ -120,7 +113,7 @@ class Broker:
             elif time.monotonic() - last_readable < UNREADABLE_GRACE_S:
                 continue
             for session in list(self._busy_sessions):
-                if not session.stop_wanted and not session.is_permitted():
+                if not session.stopper.wanted and not session.is_permitted():
                     session.halt()
         self._permit_watch = None
 

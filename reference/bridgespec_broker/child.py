@@ -132,7 +132,7 @@ class Child(Session):
         if self.turn.state != "running":  # it is being stopped, so no answer could be used
             raise Refusal("OPENAI_CHILD_OPERATION_CANCELLED")
         event = self._message_event("question", call)
-        question = self.question = Question(event["event_id"], asyncio.get_running_loop().create_future())
+        question = self.question = Question(event["event_id"], self.broker.loop.create_future())
         self.record.question_id = question.id
         self.move("asked")
         self.broker.spawn(self._deliver_question(question, event))
@@ -224,7 +224,7 @@ class Child(Session):
             turn.reported = True
             if turn is self.turn:
                 self.record.reported_turn = turn.id
-                self.broker.save(self.record)
+                self.save()
 
     async def _deliver(self, event_if_still_due: Callable[[], Json | None]) -> bool:
         """An event may go stale while it waits its turn, so it is made, or dropped, at the last moment."""
@@ -236,7 +236,7 @@ class Child(Session):
         record, outcome = self.record, (delivery, wake or "none")
         if outcome != (record.parent_delivery, record.parent_wake):
             record.parent_delivery, record.parent_wake = outcome
-            self.broker.save(record)
+            self.save()
         if delivery != "delivered":
             self.changed()
         return delivery == "delivered"

@@ -51,7 +51,7 @@ async def judge(parent: Parent, arguments: Json) -> Json:
 async def _hear(session: Judge, message: str, parent_stops: int) -> Json:
     try:
         await session.send(message)
-        if not await session.until(lambda: not session.busy or session.stop_wanted, spec.limit("turn_minutes") * 60):
+        if not await session.until(lambda: not session.busy or session.stopper.wanted, spec.limit("turn_minutes") * 60):
             raise Refusal("OPENAI_CHILD_TIMEOUT")
     finally:
         if session.busy or session.in_doubt:

@@ -19,7 +19,9 @@ MAX_FILE_BYTES = 4 << 20
 
 def matches(name: str, pattern: str) -> bool:
     """Only `*` is special."""
-    return fnmatchcase(name, pattern.replace("[", "[[]").replace("?", "[?]")) if "*" in pattern else name == pattern
+    if pattern in (name, "*"):
+        return True
+    return "*" in pattern and fnmatchcase(name, pattern.replace("[", "[[]").replace("?", "[?]"))
 
 
 class Permit(NamedTuple):

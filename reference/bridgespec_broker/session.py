@@ -1,4 +1,4 @@
-"""One thread that the broker drives: send to it, follow its turns, stop it, and read it back when in doubt.
+"""One thread that the broker drives: send to it, follow its turns, and read it back when in doubt.
 
 Reports may overtake the reply to the command that caused them, so whichever names a turn first begins it.
 """
@@ -6,13 +6,14 @@ Reports may overtake the reply to the command that caused them, so whichever nam
 from __future__ import annotations
 
 import asyncio
+import sqlite3
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, ClassVar, Self
 
 import bridgespec_spec as spec
 from bridgespec_broker import readback, states
-from bridgespec_broker.errors import Refusal
+from bridgespec_broker.errors import Refusal, warn
 from bridgespec_broker.port import (
     HostError,
     Json,
@@ -28,13 +29,11 @@ from bridgespec_broker.port import (
     TurnView,
     UncertainError,
 )
+from bridgespec_broker.stopping import Stopper
 from bridgespec_broker.store import Record
 
 if TYPE_CHECKING:
     from bridgespec_broker.parent import Parent
-
-# An interrupt takes milliseconds; after this long the caller is told that the stop is unconfirmed.
-STOP_LIMIT_S = 3.0
 
 
 class Turn:
@@ -66,16 +65,14 @@ class Session:
         self.version = 0
         self.loaded = False
         self.in_doubt = False  # a send may or may not have arrived
+        self.stopper = Stopper(self)
         self._permissions = parent.permissions  # those that the current turn began with
         self._open_turns: dict[str, Turn] = {}
         self._past_turns: set[str] = set()
         self._lock = asyncio.Lock()  # one load or send at a time, in arrival order
         self._queued_sends = 0
         self._expecting_turn = False
-        self._stops = 0
-        self.stop_wanted = False  # holds until the next send, so that it also catches a turn that shows up late
-        self._stopping: asyncio.Task[None] | None = None
-        self._waiters: dict[asyncio.Future[None], Callable[[], bool]] = {}
+        self._waiters: dict[asyncio.Future[bool], Callable[[], bool]] = {}
 
     @classmethod
     def briefing(cls, parent: Parent) -> tuple[str, tuple[Json, ...]]:
@@ -113,6 +110,10 @@ class Session:
     @property
     def busy(self) -> bool:
         return bool(self._queued_sends) or self.working
+
+    @property
+    def is_current(self) -> bool:
+        return self.loaded and not self.in_doubt
 
     # Starting and loading
 
@@ -252,21 +253,21 @@ class Session:
             else:
                 self._end(turn, last)
 
-    # Sending
+    # Sending and stopping
 
     async def send(self, message: str) -> None:
         """Start a turn with the message, or add it to the running one."""
         parent_stops = self.parent.stops
-        if self._stopping:  # a message that joined the dying turn would die with it
-            await asyncio.wait([self._stopping])
-        stops = self._stops
+        if self.stopper.under_way:  # a message that joined the dying turn would die with it
+            await asyncio.wait([self.stopper.under_way])
+        stops = self.stopper.requests
         self._queued_sends += 1
         self.notify()
         async with self._lock:
             try:
                 await self._make_current()
                 self._check_may_send(parent_stops)
-                self.stop_wanted = stops != self._stops
+                self.stopper.wanted = stops != self.stopper.requests
                 self._expecting_turn = True
             finally:
                 self._queued_sends -= 1
@@ -316,6 +317,10 @@ class Session:
             self.turn = Turn(None, before.state)
             self.move("send_uncertain")
 
+    def halt(self) -> asyncio.Task[None]:
+        """Stop the running turn, and any that an earlier send is about to start. The task ends in bounded time."""
+        return self.stopper.request()
+
     # Following turns
 
     def report(self, report: Report) -> None:
@@ -349,8 +354,7 @@ class Session:
             self.on_turn_began()
         if started and not turn.started:
             turn.started = True
-            if self.stop_wanted:
-                self._interrupt(turn)
+            self.stopper.on_turn_started(turn)
         return turn
 
     def _end(self, turn: Turn, seen: TurnView) -> None:
@@ -364,74 +368,7 @@ class Session:
         self.on_turn_ended(turn)
         self.changed()
 
-    # Stopping
-
-    def halt(self) -> asyncio.Task[None]:
-        """Stop the running turn, and any that an earlier send is about to start. The task ends in bounded time."""
-        self._stops += 1
-        self.stop_wanted = True
-        if self.active and self.turn.started:
-            self._interrupt(self.turn)
-        self._stopping = self._stopping or self.broker.spawn(self._see_stop_through())
-        self.notify()
-        return self._stopping
-
-    async def _see_stop_through(self) -> None:
-        def is_settled() -> bool:
-            return not self.busy or self.stop_refused
-
-        clock = asyncio.get_running_loop().time
-        deadline = clock() + STOP_LIMIT_S
-        try:
-            # Another stop may try again between a refusal and this task's waking.
-            while not is_settled() and clock() < deadline:
-                await self.until(is_settled, deadline - clock())
-            if not is_settled() and self.active:
-                if self.turn.interrupt is None:  # the start was never reported, so waiting for it is no use
-                    self._interrupt(self.turn)
-                self.move("stop_timed_out")
-        finally:
-            self._stopping = None
-
-    async def halt_and_wait(self) -> None:
-        """Also waits for a stop that began just as this one ended, since it has replaced this one's outcome."""
-        self.halt()
-        while self._stopping:
-            await asyncio.wait([self._stopping])
-
-    @property
-    def stop_refused(self) -> bool:
-        attempt = self.turn.interrupt
-        return self.active and attempt is not None and attempt.done() and not attempt.result()
-
-    def _interrupt(self, turn: Turn) -> None:
-        if turn.interrupt is None or turn.interrupt.done():
-            turn.interrupt = self.broker.spawn(self._ask_to_interrupt(turn))
-            turn.interrupt.add_done_callback(lambda attempt: None if attempt.cancelled() else self.notify())
-
-    async def _ask_to_interrupt(self, turn: Turn, pauses_s: tuple[float, ...] = (0.05, 0.5, 5)) -> bool:
-        if turn.id is None or turn.ended:
-            return True
-        occasion = self._stops, turn.started
-        try:
-            await self.broker.host.interrupt_turn(self.id, turn.id)
-        except HostError:
-            if not turn.ended:  # it may have ended by itself, with the report still on its way
-                with suppress(HostError, Refusal):
-                    await self.read_back()
-            if occasion != (self._stops, turn.started):  # a stop or a start since then has had no try of its own
-                return await self._ask_to_interrupt(turn, pauses_s)
-            # A model that asked for the stop is told, and can ask again. Nobody would repeat the user's.
-            if pauses_s and not turn.ended and (self.parent.stopped or not self.is_permitted()):
-                await asyncio.sleep(pauses_s[0])
-                return await self._ask_to_interrupt(turn, pauses_s[1:])
-            return turn.ended
-        if turn is self.turn and self.active:
-            self.move("interrupt_accepted")
-            self.on_stop_accepted()
-        return True
-
-    # Telling waiters
+    # Telling waiters and the store
 
     def move(self, trigger: str) -> None:
         self.turn.state = states.advance(self.turn.state, trigger)
@@ -439,28 +376,42 @@ class Session:
 
     def changed(self) -> None:
         self.version += 1
-        if self.record.phase != self.turn.state:
-            self.record.phase = self.turn.state
-            self.broker.save(self.record)
         self.notify()
+        if self.record.phase != self.turn.state:  # a restart trusts only the host's history, so no answer waits for it
+            self.broker.loop.call_soon(self._save_phase)
+
+    def _save_phase(self) -> None:
+        if self.record.phase != self.turn.state:
+            self.save()
+
+    def save(self) -> None:
+        """Ownership is already on disk, so a full disk need not cost a running child its messages."""
+        self.record.phase = self.turn.state
+        try:
+            self.broker.store.save(self.record)
+        except sqlite3.Error as error:
+            warn(f"cannot update the store: {error}")
 
     def notify(self) -> None:
         self.broker.track(self)
         for waiter, is_due in self._waiters.items():
             if not waiter.done() and is_due():
-                waiter.set_result(None)
+                waiter.set_result(True)
 
     async def until(self, is_due: Callable[[], bool], seconds: float) -> bool:
         """Wait for a condition on this session. False if the time ran out first."""
         if (due := is_due()) or seconds <= 0:
             return due
-        waiter = asyncio.get_running_loop().create_future()
+
+        def give_up() -> None:
+            if not waiter.done():
+                waiter.set_result(False)
+
+        waiter: asyncio.Future[bool] = self.broker.loop.create_future()
         self._waiters[waiter] = is_due
+        timer = self.broker.loop.call_later(seconds, give_up)
         try:
-            async with asyncio.timeout(seconds):
-                await waiter
-        except TimeoutError:
-            return False
+            return await waiter
         finally:
+            timer.cancel()
             del self._waiters[waiter]
-        return True

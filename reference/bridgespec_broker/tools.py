@@ -77,6 +77,8 @@ async def openai_child_control(broker: Broker, call: ToolCall) -> Json:
         children = [Child.find(parent, record.thread_id) for record in broker.store.owned_by(parent.id, Child.role)]
         return {"schemaVersion": 2, "children": [child.result_for(call) for child in children]}
     child = Child.find(parent, call.arguments["thread_id"])
+    if action == "status" and child.is_current:
+        return child.result_for(call)
     with child.attended():
         await (_stop(child) if action == "stop" else child.refresh())
         if action == "wait":
@@ -91,9 +93,9 @@ async def _stop(child: Child) -> None:
     if not child.busy:
         await child.refresh()
     if child.busy or child.in_doubt:
-        await child.halt_and_wait()
-        if child.stop_refused:
-            child.stop_wanted = False
+        await child.stopper.request_and_wait()
+        if child.stopper.refused:
+            child.stopper.wanted = False
             raise Refusal("OPENAI_CHILD_CONTROL_UNAVAILABLE", "The interrupt was refused, and the turn runs on.")
         if child.busy and not child.active:
             raise Refusal("OPENAI_CHILD_CONTROL_UNAVAILABLE", "The turn has not started yet; it is stopped if it does.")

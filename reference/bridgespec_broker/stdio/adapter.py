@@ -16,7 +16,6 @@ settings, `configure(parser)`. `install` runs inside the event loop, before the 
     hear of parents and stops     listeners, which get every report after the core; broker.parents
 """
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -35,12 +34,13 @@ from bridgespec_broker.port import (
     TurnStarted,
 )
 from bridgespec_broker.stdio import codex
+from bridgespec_broker.stdio.eager import start_eagerly
 from bridgespec_broker.stdio.engine_host import EngineHost
 from bridgespec_broker.stdio.frames import Frame, RequestId, encode, text
 from bridgespec_broker.stdio.parents import Parents
 from bridgespec_broker.stdio.relay import Relay, Replacement, Visibility
 from bridgespec_broker.store import Store
-from bridgespec_broker.tools import Tool
+from bridgespec_broker.tools import TOOLS, Tool
 
 _LISTS = ("thread/list", "thread/loaded/list", "thread/search")
 
@@ -97,9 +97,8 @@ class Adapter:
 
     def report(self, report: Report) -> None:
         """Queued, not called: tool calls and replies reach the core through the loop's queue, and order must hold."""
-        loop = asyncio.get_running_loop()
         for listener in (self.broker.report, *self.listeners):
-            loop.call_soon(listener, report)
+            self.broker.loop.call_soon(listener, report)
 
     def _notified(self, frame: Frame) -> None:
         thread_id = frame.thread_id
@@ -118,21 +117,23 @@ class Adapter:
                 self.report(ThreadClosed(thread_id))
 
     def _tool_called(self, frame: Frame) -> Replacement:
-        if frame.id is None or text(frame.params, "tool") not in self.broker.tools:
+        params = frame.params
+        if frame.id is None or (tool := text(params, "tool")) not in self.broker.tools:
             return None
         if frame.id not in self._calls_in_flight:  # a resume makes the engine repeat its open requests
             self._calls_in_flight.add(frame.id)
-            self.broker.spawn(self._answer_call(frame.id, frame.params))
+            if tool in TOOLS:  # a profile's tool may need a task from its first line
+                start_eagerly(self._answer_call(frame.id, params), self.broker)
+            else:
+                self.broker.spawn(self._answer_call(frame.id, params))
         return []
 
     async def _answer_call(self, request_id: RequestId, params: Json) -> None:
         if params.get("namespace") is not None:
             result = refused(Refusal("OPENAI_CHILD_REQUEST_INVALID", "The tool has no namespace."))
         else:
-            thread_id, turn_id, call_id = (text(params, key) or "" for key in ("threadId", "turnId", "callId"))
-            result = await self.broker.call(
-                ToolCall(thread_id, turn_id, call_id, params["tool"], params.get("arguments"))
-            )
+            ids = text(params, "threadId") or "", text(params, "turnId") or "", text(params, "callId") or ""
+            result = await self.broker.call(ToolCall(*ids, params["tool"], params.get("arguments")))
         self._calls_in_flight.discard(request_id)
         content = [{"type": "inputText", "text": encode(result.payload).decode()}]
         self.relay.tell_engine({"id": request_id, "result": {"success": result.success, "contentItems": content}})

@@ -32,10 +32,10 @@ def read_permissions(policy: Any, approval: Any, profile: Any = None) -> Permiss
 
 
 def read_message(item: Any) -> Message | None:
-    message_id, words = text(item, "id"), text(item, "text")
-    if text(item, "type") != "agentMessage" or message_id is None or words is None:
-        return None
-    return Message(message_id, words, text(item, "phase"))
+    match item:
+        case {"type": "agentMessage", "id": str(message_id), "text": str(words)}:
+            return Message(message_id, words, text(item, "phase"))
+    return None
 
 
 def read_turn(turn: Any) -> TurnView:
@@ -49,8 +49,8 @@ def read_thread(result: Json) -> ThreadView:
 
     def agreed(key: str) -> str | None:
         """These stand both in the result and in its thread; if the two differ, neither counts."""
-        values = {text(result, key), text(thread, key)} - {None}
-        return values.pop() if len(values) == 1 else None
+        outer, inner = text(result, key), text(thread, key)
+        return inner if outer is None else outer if inner in (None, outer) else None
 
     return ThreadView(
         id=text(thread, "id"),

@@ -20,10 +20,11 @@ class EngineHost:
 
     def _hide_early(self, frame: Frame) -> None:
         """The announcement may come before the reply that names the thread. A hidden thread's own agents hide too."""
+        if frame.thread_id is None or self._relay.hidden.get(frame.thread_id):
+            return
         thread = frame.params.get("thread")
         owner = text(thread, "parentThreadId")
-        is_ours = text(thread, "threadSource") in self._hidden_sources or (owner and self._relay.hidden[owner])
-        if is_ours and frame.thread_id:
+        if text(thread, "threadSource") in self._hidden_sources or (owner and self._relay.hidden[owner]):
             self._relay.hidden[frame.thread_id] = True
 
     async def start_thread(self, spec: ThreadSpec) -> ThreadView:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import re
-from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -57,6 +56,14 @@ def envelope(line: bytes) -> Envelope:
         )
 
 
+def envelopes(lines: list[bytes]) -> list[Envelope]:
+    """Without a Python call for each line, unless one of them is odd."""
+    try:
+        return list(map(_decode_envelope, lines))
+    except _NOT_DECODED:
+        return list(map(envelope, lines))
+
+
 def parse(line: bytes) -> Any:
     """None for junk. The standard parser takes the legal JSON that msgspec refuses, such as a lone surrogate."""
     try:
@@ -95,8 +102,9 @@ def dig(value: Any, *keys: str) -> Any:
 
 
 def text(value: Any, *keys: str) -> str | None:
-    found = dig(value, *keys)
-    return found if isinstance(found, str) else None
+    for key in keys:  # not by `dig`, since a second call would double the cost of the commonest one
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, str) else None
 
 
 def rows(value: Any, *keys: str) -> list[Any]:
@@ -112,16 +120,19 @@ class Frame:
         self.id = head.id
         self.method = head.method
         self.thread_id = head.thread_id
+        self._body: Json | None = None
 
     @classmethod
     def of(cls, body: Json) -> Frame:
         line = encode(body)
         return cls(line, envelope(line))
 
-    @cached_property
+    @property
     def body(self) -> Json:
-        body = parse(self.line)
-        return body if isinstance(body, dict) else {}
+        if self._body is None:
+            body = parse(self.line)
+            self._body = body if isinstance(body, dict) else {}
+        return self._body
 
     @property
     def params(self) -> Json:
@@ -131,7 +142,8 @@ class Frame:
     @property
     def result(self) -> Json | None:
         """None if this response is an error."""
-        if "result" not in self.body or self.body.get("error") is not None:
+        body = self.body
+        if "result" not in body or body.get("error") is not None:
             return None
-        result = self.body["result"]
+        result = body["result"]
         return result if isinstance(result, dict) else {}

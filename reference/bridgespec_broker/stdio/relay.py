@@ -14,7 +14,7 @@ from typing import Any
 
 from bridgespec_broker.errors import warn_of_fault
 from bridgespec_broker.port import REPLY_LIMIT_S, Json, NoReplyError, RefusedError, UncertainError
-from bridgespec_broker.stdio.frames import Frame, RequestId, dig, encode, envelope, text
+from bridgespec_broker.stdio.frames import Frame, RequestId, dig, encode, envelope, envelopes, text
 from bridgespec_broker.stdio.pipes import LineReader, LineWriter
 
 Replacement = Sequence[Frame] | None
@@ -61,8 +61,9 @@ class Relay:
         self.from_desktop, self.from_engine = LineReader("desktop"), LineReader("engine")
         self.to_desktop, self.to_engine = LineWriter(self.from_engine), LineWriter(self.from_desktop)
         self.from_desktop.on_lines, self.from_engine.on_lines = self._desktop_lines, self._engine_lines
+        self._loop = asyncio.get_running_loop()
         self._on_hidden_request = on_hidden_request
-        self._engine_hooks: defaultdict[str, list[Hook]] = defaultdict(list)
+        self._engine_hooks: defaultdict[str | None, list[Hook]] = defaultdict(list)
         self._desktop_hooks: defaultdict[str | None, list[Hook]] = defaultdict(list)
         self._response_hooks: defaultdict[str, list[ResponseHook]] = defaultdict(list)
         self._awaited: dict[RequestId, Callable[[Frame], None]] = {}
@@ -97,8 +98,7 @@ class Relay:
         limit_s: float = REPLY_LIMIT_S,
     ) -> Json:
         """Ask the engine. `on_reply` sees the reply before the next frame is routed, even one that comes too late."""
-        loop = asyncio.get_running_loop()
-        outcome: asyncio.Future[Frame | None] = loop.create_future()
+        outcome: asyncio.Future[Frame | None] = self._loop.create_future()
 
         def settle(reply: Frame | None) -> None:
             if reply and on_reply:
@@ -107,7 +107,7 @@ class Relay:
                 outcome.set_result(reply)
 
         self.tell_engine({"id": self._own_id(settle), "method": method, "params": params})
-        timer = loop.call_later(limit_s, settle, None)
+        timer = self._loop.call_later(limit_s, settle, None)
         try:
             reply = await outcome
         finally:
@@ -170,33 +170,41 @@ class Relay:
         self.to_desktop.write([frame.line for frame in _run(hooks, response)])
 
     def _engine_lines(self, lines: list[bytes]) -> None:
-        """The hot path: a run of lines that nobody hooks goes out in one write."""
-        passing: list[bytes] = []
-        hooked, hidden = self._engine_hooks, self.hidden
-        for line in lines:
-            head = envelope(line)
-            if head.method is None:
-                passes = head.id not in self._awaited and not self._is_own(head.id)
-            else:
-                passes = head.method not in hooked and not ((thread_id := head.thread_id) and hidden[thread_id])
-            if passes:
-                passing.append(line)
+        """The hot path. A stream repeats one envelope, which is judged once, and what passes goes out in one write."""
+        unsent, last_passed = 0, None
+        for index, head in enumerate(envelopes(lines)):
+            if head == last_passed:
                 continue
-            self.to_desktop.write(passing)
-            passing = []
-            self._route(Frame(line, head))
-        self.to_desktop.write(passing)
+            if head.method is None:
+                route = self._route_response if head.id in self._awaited or self._is_own(head.id) else None
+            elif head.method in self._engine_hooks:
+                route = self._route_hooked
+            else:
+                route = self._route_hidden if (thread_id := head.thread_id) and self.hidden[thread_id] else None
+            if route is None:
+                last_passed = head
+                continue
+            if unsent < index:
+                self.to_desktop.write(lines[unsent:index])
+            unsent, last_passed = index + 1, None
+            route(Frame(lines[index], head))
+        if unsent < len(lines):
+            self.to_desktop.write(lines[unsent:])
 
-    def _route(self, frame: Frame) -> None:
-        if frame.method is None:
-            if frame.id in self._awaited:
-                _run([self._awaited.pop(frame.id)], frame)
-            return
-        for left in _run(self._engine_hooks.get(frame.method, ()), frame):
-            if not (left.thread_id and self.hidden[left.thread_id]):
+    def _route_response(self, frame: Frame) -> None:
+        if frame.id in self._awaited:
+            _run([self._awaited.pop(frame.id)], frame)
+
+    def _route_hooked(self, frame: Frame) -> None:
+        for left in _run(self._engine_hooks[frame.method], frame):
+            if left.thread_id and self.hidden[left.thread_id]:
+                self._route_hidden(left)
+            else:
                 self.to_desktop.write([left.line])
-            elif left.id is not None:
-                self._on_hidden_request(left)
+
+    def _route_hidden(self, frame: Frame) -> None:
+        if frame.id is not None:
+            self._on_hidden_request(frame)
 
 
 def _run(hooks: Sequence[Hook], first: Frame) -> list[Frame]:

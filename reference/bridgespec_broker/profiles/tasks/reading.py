@@ -34,7 +34,7 @@ def _snapshot(conductor: Conductor, task: Task, history: History) -> Json:
     thread, current, last = conductor.held(task), history.open, history.last_ended
     execution = "running" if current else "idle"
     if thread and thread.active and thread.turn.id not in [turn.id for turn in history.rounds if not turn.is_open]:
-        execution = "interrupting" if thread.stop_wanted else "running"  # its start may not be in the history yet
+        execution = "interrupting" if thread.stopper.wanted else "running"  # its start may not be in the history yet
     elif thread and thread.in_doubt and not current:
         execution = "reconciling"
     return known(

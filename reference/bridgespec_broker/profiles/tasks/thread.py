@@ -68,7 +68,7 @@ class TaskThread(Session):
 
     def on_turn_ended(self, turn: Turn) -> None:
         if turn is self.turn and not (self._queued_sends or self._expecting_turn):  # the next may be the user's own
-            self.stop_wanted, self.permit_holder = False, None
+            self.stopper.wanted, self.permit_holder = False, None
         self.drain()
 
     async def deliver(self, letter: Letter) -> None:
@@ -81,8 +81,8 @@ class TaskThread(Session):
             ):
                 raise Refusal("DISPATCH_REFUSED", "The task works outside your directory.")
             await self.refresh()
-            if self._stopping:  # the end of that turn would clear the permit's holder
-                await asyncio.wait([self._stopping])
+            if self.stopper.under_way:  # the end of that turn would clear the permit's holder
+                await asyncio.wait([self.stopper.under_way])
             self.permit_holder = sender.id if letter.needs_permit else None
             letter.mark("dispatching")
             sent = True
@@ -127,11 +127,11 @@ class TaskThread(Session):
         if not self.busy:
             return None
         running, before = self.active, self.turn
-        await self.halt_and_wait()
+        await self.stopper.request_and_wait()
         if running:
-            await self.until(lambda: before.ended or self.stop_refused, _STOP_PATIENCE_S)
-        if self.stop_refused or not self.busy:  # a later turn may be the user's own
-            self.stop_wanted = False
+            await self.until(lambda: before.ended or self.stopper.refused, _STOP_PATIENCE_S)
+        if self.stopper.refused or not self.busy:  # a later turn may be the user's own
+            self.stopper.wanted = False
         if running or self.turn is not before:
             return before if running else self.turn
         return Turn(None, "unconfirmed") if self.busy else None
