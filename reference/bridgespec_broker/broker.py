@@ -79,8 +79,15 @@ class Broker:
         task.add_done_callback(self._tasks.discard)
         return task
 
+    def give_up(self, parent_id: str) -> None:
+        """Leave a parent to another core on the same store: stop its threads here, and refuse its calls."""
+        if parent := self.parents.pop(parent_id, None):
+            parent.give_up()
+
     def close(self) -> None:
         """Drop all work in hand, as the end of the process would."""
+        for parent in self.parents.values():
+            parent.given_up = True
         for task in self._tasks:
             task.cancel()
 
@@ -94,7 +101,7 @@ class Broker:
 
     def track(self, session: Session) -> None:
         """Keep the sets of sessions that a stop must reach, so that no call looks at those that have ended."""
-        if session.busy or session.in_doubt:
+        if (session.busy or session.in_doubt) and not session.parent.given_up:
             self._busy_sessions.add(session)
             session.parent.busy_sessions.add(session)
             if self.permits.file and not self._permit_watch:

@@ -45,6 +45,7 @@ class Parent:
         self.has_delegated = False
         self.stopped = False
         self.stops = 0
+        self.given_up = False  # its threads may be another core's by now, so nothing more is recorded of them
         self.busy_sessions: set[Session] = set()
         self.starting = 0  # children whose threads are being started; each holds a slot
         self.open_calls: dict[str, str] = {}  # call id -> turn id, while that turn can still read the result
@@ -70,11 +71,7 @@ class Parent:
                 self.cwd, self.has_control_tool = report.cwd, report.has_control_tool
                 self.permissions = readback.inherited(report.permissions)
             case ParentStopped():
-                self.stopped, self._wake_owed = True, False
-                self.stops += 1
-                self.open_calls.clear()
-                for session in list(self.busy_sessions):
-                    session.on_parent_stopped()
+                self._stop()
                 # The user may have stopped one turn just as a wake began the next.
                 if report.turn_id == self._woken_turn:
                     self._woken_turn = None
@@ -91,6 +88,17 @@ class Parent:
                 self.open_calls = {call: owner for call, owner in self.open_calls.items() if owner != turn.id}
                 if self._wake_owed:
                     self.broker.spawn(self._wake_late())
+
+    def give_up(self) -> None:
+        self.given_up = True
+        self._stop()
+
+    def _stop(self) -> None:
+        self.stopped, self._wake_owed = True, False
+        self.stops += 1
+        self.open_calls.clear()
+        for session in list(self.busy_sessions):
+            session.on_parent_stopped()
 
     async def deliver(self, event: Json) -> tuple[str, str | None]:
         """Inject once, never again, then wake. The caller holds `delivery_lock`.

@@ -174,6 +174,8 @@ class Session:
         """The parent's own thread of this kind. A foreign one is refused just as an unknown one is."""
         sessions = parent.broker.sessions
         session = sessions.get(thread_id)
+        if session and session.parent.given_up:  # it may have moved on elsewhere, so it is loaded afresh
+            session = None
         record = session.record if session else parent.broker.store.find(thread_id)
         if record and (record.parent_id, record.role) == (parent.id, cls.role):
             session = sessions[thread_id] = session or cls(parent, record)
@@ -386,6 +388,8 @@ class Session:
 
     def save(self) -> None:
         """Ownership is already on disk, so a full disk need not cost a running child its messages."""
+        if self.parent.given_up:
+            return
         self.record.phase = self.turn.state
         try:
             self.broker.store.save(self.record)

@@ -13,15 +13,18 @@ from tests.http.servers import ask, send, serving
 
 BROKER = [sys.executable, "-m", "bridgespec_broker"]
 CHILD = {"agent_type": "openai_child", "model": "m", "reasoning_effort": "high", "task_name": "t", "message": "Go."}
+PERMISSIONS = {"sandbox": "read-only", "approval": "never"}
 JUDGE = CHILD | {"agent_type": "gpt6_sol_high_protected_judgment", "model": "gpt-6-sol"}
 
 
 class Host:
-    def __init__(self, url):
-        self.url, self.parent = url, str(uuid4())
+    def __init__(self, url, parent=None):
+        self.url, self.parent, self.received = url, parent or str(uuid4()), 0
         self.path = f"/v1/hosts/{ask(url, 'POST', '/v1/hosts')[1]['host_id']}"
-        permissions = {"sandbox": "read-only", "approval": "never"}
-        assert self.report(type="parent_opened", thread_id=self.parent, cwd="/", permissions=permissions)[0] == 204
+        self.announce()
+
+    def announce(self):
+        assert self.report(type="parent_opened", thread_id=self.parent, cwd="/", permissions=PERMISSIONS)[0] == 204
 
     def post(self, path, body, **headers):
         return ask(self.url, "POST", self.path + path, body, **headers)
@@ -35,6 +38,28 @@ class Host:
 
     def poll(self, after=0, wait_ms=0):
         return ask(self.url, "GET", f"{self.path}/commands?after={after}&wait_ms={wait_ms}")[1]["commands"]
+
+    def next_command(self):
+        command = self.poll(self.received, wait_ms=30_000)[0]
+        self.received = command["id"]
+        return command
+
+    def serve(self, arguments, child, turns=()):
+        """Make a call and carry out its commands. Gives their types, and the call's payload."""
+        tool = "openai_child_control" if "action" in arguments else "openai_child"
+        self.post(f"/tools/{tool}", self.call(arguments))
+        thread = {"id": child, "session_id": child, "provider": "openai", "model": "m", "effort": "high", "cwd": "/"}
+        thread |= {"permissions": PERMISSIONS, "turns": list(turns)}
+        kinds = []
+        while (command := self.next_command())["type"] != "answer_call":
+            kinds.append(command["type"])
+            if command["type"] == "start_turn":
+                turn_id = f"U{len(turns) + 1}"
+                self.report(type="turn_started", thread_id=child, turn_id=turn_id)
+                self.report(type="command_done", command_id=command["id"], turn_id=turn_id)
+            else:
+                self.report(type="command_done", command_id=command["id"], thread=thread)
+        return kinds, command["payload"]
 
 
 @pytest.fixture
@@ -122,6 +147,37 @@ def test_hosts_are_kept_apart_and_a_closed_one_is_gone(host, url):
     assert [command["success"] for command in other.poll(wait_ms=30_000)] == [False]
     assert host.poll() == []
     assert [ask(url, "DELETE", host.path)[0] for _ in range(2)] == [204, 404]
+
+
+def test_only_the_last_host_to_announce_a_parent_drives_its_children(host, url):
+    child = str(uuid4())
+    follow_up = CHILD | {"thread_id": child, "wait_ms": 0}
+    status = {"action": "status", "thread_id": child}
+    turns = [{"id": name, "status": "interrupted"} for name in ("U1", "U2")]
+    assert host.serve(CHILD | {"wait_ms": 0}, child)[1]["state"] == "running"
+
+    # The first host has not said goodbye, so it may be alive or have crashed.
+    later = Host(url, host.parent)
+    assert later.serve(status, child, turns[:1])[1]["state"] == "interrupted"
+    assert later.serve(follow_up, child, turns[:1])[1]["turn_id"] == "U2"
+    host.report(type="parent_continued", thread_id=host.parent)
+    kinds, refusal = host.serve(follow_up, child)
+    assert (kinds, refusal.get("error")) == (["interrupt_turn"], "OPENAI_CHILD_REQUEST_INVALID")
+
+    host.announce()
+    assert later.next_command()["type"] == "interrupt_turn"
+    kinds, snapshot = host.serve(status, child, turns)
+    assert (kinds, snapshot["turn_id"]) == (["read_thread", "load_thread"], "U2")
+
+
+def test_a_host_that_lost_a_parent_delivers_and_records_nothing_more_for_it(host, url):
+    child, turns = str(uuid4()), [{"id": "U1", "status": "interrupted"}]
+    host.serve(CHILD | {"wait_ms": 0}, child)
+    later = Host(url, host.parent)
+    host.report(type="turn_ended", thread_id=child, turn=turns[0])
+    assert "deliver" not in host.serve({"action": "list"}, child)[0]
+    snapshot = later.serve({"action": "status", "thread_id": child}, child, turns)[1]
+    assert (snapshot["state"], snapshot["parent_delivery"]) == ("interrupted", "none")
 
 
 def test_without_a_token_it_makes_one(tmp_path):

@@ -25,19 +25,28 @@ _REPORTS: dict[str, type[port.Report]] = {
 
 
 class Adapter:
-    def __init__(self, store: Store, permits: Permits) -> None:
+    def __init__(self, store: Store, permits: Permits, cores: set[Broker]) -> None:
+        """`cores` holds the core of every open host."""
         self.host = RemoteHost()
         self.broker = Broker(self.host, store, permits)
+        self._cores = cores
+        cores.add(self.broker)
 
     def take_reports(self, reports: list[Json]) -> None:
         """Reports are queued, not called: a command's result reaches the core through the loop's queue too."""
-        loop = asyncio.get_running_loop()
         for report in reports:
             if kind := _REPORTS.get(report["type"]):
                 # Over HTTP every parent has the control tool.
-                loop.call_soon(self.broker.report, msgspec.convert(report | {"has_control_tool": True}, kind))
+                self.broker.loop.call_soon(self._report, msgspec.convert(report | {"has_control_tool": True}, kind))
             else:
                 self.host.settle(report["command_id"], report)
+
+    def _report(self, report: port.Report) -> None:
+        # A host that crashed looks like a quiet one, so the last to announce a parent gets it without waiting.
+        if isinstance(report, port.ParentOpened):
+            for other in self._cores - {self.broker}:
+                other.give_up(report.thread_id)
+        self.broker.report(report)
 
     async def take_call(self, tool: str, body: Json) -> Json | None:
         """The refusal, if the arguments break the schema. Any other answer goes through the command queue."""
@@ -58,5 +67,6 @@ class Adapter:
         return refusal
 
     def close(self) -> None:
+        self._cores.discard(self.broker)
         self.host.close()
         self.broker.close()

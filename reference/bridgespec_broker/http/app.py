@@ -14,6 +14,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from bridgespec_broker.broker import Broker
 from bridgespec_broker.http.adapter import Adapter
 from bridgespec_broker.http.guards import parse_body, problem, read_body
 from bridgespec_broker.permits import Permits
@@ -43,6 +44,7 @@ class Service:
     def __init__(self, store: Store, permits: Permits) -> None:
         self._store, self._permits = store, permits
         self._clients: dict[str, _Client] = {}
+        self._cores: set[Broker] = set()
 
     def app(self) -> Starlette:
         host = "/v1/hosts/{host_id}"
@@ -78,7 +80,7 @@ class Service:
         if len(self._clients) >= MAX_HOSTS:
             raise HTTPException(429, f"{MAX_HOSTS} hosts are open. Close one.")
         host_id = secrets.token_hex(8)
-        self._clients[host_id] = _Client(Adapter(self._store, self._permits))
+        self._clients[host_id] = _Client(Adapter(self._store, self._permits, self._cores))
         return JSONResponse({"host_id": host_id}, 201)
 
     async def _close_host(self, request: Request) -> Response:
