@@ -9,6 +9,7 @@ from bench import broker, load, runner
 GROUPS = {
     "start": runner.starting,
     "run": runner.running,
+    "mcp": runner.beside_mcp,
     "relay": broker.relaying,
     "calls": broker.calling,
     "load": load.loading,

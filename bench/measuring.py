@@ -5,6 +5,7 @@ import statistics
 import sys
 import tempfile
 import time
+from collections.abc import Container, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,21 +31,33 @@ class Run(NamedTuple):
     megabytes: float
 
 
-def timed(*argv: object, runs: int = 1) -> Run:
-    """The median wall time of a command that must succeed, and the most memory that it held."""
-    times, most = [], 0
-    for _ in range(runs):
-        with tempfile.TemporaryFile() as output:
-            began = time.perf_counter()
-            process = psutil.Popen(list(map(str, argv)), stdout=output, stderr=output, env=ENV)
-            while process.poll() is None:
-                most = max(most, resident(process))
-                time.sleep(0.002 if time.perf_counter() - began < 0.5 else 0.02)
-            times.append(time.perf_counter() - began)
-            if process.returncode:
-                output.seek(0)
-                sys.exit(f"{argv} exited with {process.returncode}:\n{output.read().decode()}")
-    return Run(statistics.median(times), most / 10**6)
+def timed(*argv: object, runs: int = 1, statuses: Container[int] = (0,)) -> Run:
+    """The median wall time of a command, and the most memory that it held."""
+    return _summary([_once(argv, statuses) for _ in range(runs)])
+
+
+def in_turn(*commands: Sequence[object], runs: int) -> list[Run]:
+    """Commands to be compared take turns, so that a busy spell slows them alike."""
+    rounds = [[_once(argv, (0,)) for argv in commands] for _ in range(runs)]
+    return [_summary(column) for column in zip(*rounds, strict=True)]
+
+
+def _summary(runs: Sequence[Run]) -> Run:
+    return Run(statistics.median(run.seconds for run in runs), max(run.megabytes for run in runs))
+
+
+def _once(argv: Sequence[object], statuses: Container[int]) -> Run:
+    with tempfile.TemporaryFile() as output:
+        began, most = time.perf_counter(), 0
+        process = psutil.Popen(list(map(str, argv)), stdout=output, stderr=output, env=ENV)
+        while process.poll() is None:
+            most = max(most, resident(process))
+            time.sleep(0.002 if time.perf_counter() - began < 2 else 0.02)
+        seconds = time.perf_counter() - began
+        if process.returncode not in statuses:
+            output.seek(0)
+            sys.exit(f"{argv} exited with {process.returncode}:\n{output.read().decode()}")
+    return Run(seconds, most / 10**6)
 
 
 def bridgespec(*words: object, runs: int = 1) -> Run:

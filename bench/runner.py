@@ -1,11 +1,14 @@
 """The runner's commands, timed whole, start-up included."""
 
+import itertools
 import json
+import os
+import shutil
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from bench.measuring import Row, bridgespec, timed
+from bench.measuring import SCRIPTS, Row, bridgespec, in_turn, timed
 from bench.recordings import write_long_recording
 from bridgespec_spec import FIXTURES_DIR
 
@@ -43,13 +46,29 @@ def fuzzing(folder: Path) -> Iterator[Row]:
 
 def checking(folder: Path) -> Iterator[Row]:
     path = folder / "long.jsonl"
-    for megabytes in (50, 500):
-        write_long_recording(path, megabytes)
-        bare, run = timed(sys.executable, "-c", _BARE_LOOP, path), bridgespec("check", path)
+    for (shape, deltas), megabytes in itertools.product((("calls", 1), ("streams", 100)), (50, 500)):
+        write_long_recording(path, megabytes, deltas)
+        bare, run = in_turn([sys.executable, "-c", _BARE_LOOP, path], [SCRIPTS / "bridgespec", "check", path], runs=5)
         share = bare.seconds / run.seconds
-        measured = f"{share:.2f} ({run.seconds:.1f} s against {bare.seconds:.1f} s) in {run.megabytes:.0f} MB"
-        yield Row(f"`check`, {megabytes} MB, share of a bare `json.loads` loop", measured, "0.5 or more", share >= 0.5)
+        measured = f"{share:.2f} ({run.seconds:.2f} s against {bare.seconds:.2f} s) in {run.megabytes:.0f} MB"
+        yield Row(f"`check`, {megabytes} MB of {shape}, share of `json.loads`", measured, "0.5 or more", share >= 0.5)
     path.unlink()
+
+
+def beside_mcp(folder: Path) -> Iterator[Row]:
+    suite, url = shutil.which("conformance"), os.environ.get("MCP_SERVER_URL")
+    if not suite or not url:
+        yield Row("beside the MCP suite", "not measured: it takes `conformance` on the PATH, and MCP_SERVER_URL")
+        return
+    theirs, ours = in_turn([suite, "--help"], [SCRIPTS / "bridgespec", "--help"], runs=9)
+    times = theirs.seconds / ours.seconds
+    yield Row("`--help`, beside the MCP suite's", f"{ours.seconds:.2f} s; {theirs.seconds:.2f} s", "half", times >= 2)
+    # A scenario that fails still counts as played.
+    seconds = timed(suite, "server", "--url", url, "--output-dir", folder / "mcp", runs=5, statuses=(0, 1)).seconds
+    scenarios = len(list((folder / "mcp").iterdir())) // 5
+    measured, rate = _suite(folder, runs=3)
+    measured += f"; {scenarios / seconds:.0f} scenarios/s ({scenarios} in {seconds:.1f} s)"
+    yield Row("default `run`, beside the MCP suite's", measured, "twice", rate >= 2 * scenarios / seconds)
 
 
 def reporting(folder: Path) -> Iterator[Row]:
