@@ -101,21 +101,21 @@ class Child(Session):
         await self.until(lambda: not self.busy or self.question is not None or self.version > after_version, seconds)
 
     def check_reply(self, reply_to: str | None) -> None:
-        named = "absent" if reply_to is None else "open_question" if reply_to == self.open_question_id else "other"
+        is_open = self.question is not None and reply_to == self.question.id
+        named = "absent" if reply_to is None else "open_question" if is_open else "other"
         _, code, _ = spec.reply_outcome(has_thread=True, question_open=self.question is not None, reply_to=named)
         if code:
             lost = reply_to is not None and reply_to == self.record.question_id
             raise Refusal(code, "That question was lost in a restart." if lost else "")
-
-    @property
-    def open_question_id(self) -> str | None:
-        return self.question.id if self.question else None
 
     def close_question(self, outcome: str | Refusal) -> None:
         if self.question:
             self.question.answer.set_result(outcome)
             self.question = self.record.question_id = None
             self.move("question_closed")
+
+    def _cancel_question(self) -> None:
+        self.close_question(Refusal("OPENAI_CHILD_OPERATION_CANCELLED"))
 
     # The child's side
 
@@ -187,14 +187,14 @@ class Child(Session):
 
     def on_turn_began(self) -> None:
         self._last_event = None
-        self.on_stop_accepted()
+        self._cancel_question()
 
     def on_stop_accepted(self) -> None:
-        self.close_question(Refusal("OPENAI_CHILD_OPERATION_CANCELLED"))
+        self._cancel_question()
 
     def on_turn_ended(self, turn: Turn) -> None:
         if turn is self.turn:
-            self.on_stop_accepted()
+            self._cancel_question()
         if self.parent.stopped:
             self.record.parent_delivery = "suppressed_parent_stopped"
             self._mark_reported(turn)

@@ -29,3 +29,10 @@ def warn_of_fault(error: BaseException) -> None:
     places = traceback.extract_tb(error.__traceback__)
     place = f" at {places[-1].filename}:{places[-1].lineno}" if places else ""
     warn(f"internal fault: {type(error).__name__}{place}")
+
+
+def log_fault(_loop: object, context: dict[str, Any]) -> None:
+    """The event loop's exception handler."""
+    error = context.get("exception")
+    if error and not isinstance(error, OSError):  # a broken pipe is how a neighbour leaves
+        warn_of_fault(error)

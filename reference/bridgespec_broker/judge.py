@@ -9,15 +9,31 @@ from bridgespec_broker import offers, states
 from bridgespec_broker.errors import Refusal
 from bridgespec_broker.parent import Parent
 from bridgespec_broker.port import Json
-from bridgespec_broker.session import Session
+from bridgespec_broker.session import Session, Turn
+
+# The other codes tell a parent how to go on with a child, and a judgment leaves none.
+_PASSED_ON = ("OPENAI_CHILD_AUTHORIZATION", "OPENAI_CHILD_PARENT_STOPPED", "OPENAI_CHILD_TIMEOUT")
 
 
 class Judge(Session):
     role = "judge"
+    _dismissed = False
 
     @classmethod
     def briefing(cls, parent: Parent) -> tuple[str, tuple[Json, ...]]:
         return offers.JUDGE_INSTRUCTIONS, ()
+
+    def dismiss(self) -> None:
+        """Nothing can continue a judgment, so however it went, its thread is released as soon as it is at rest."""
+        self._dismissed = True
+        if self.busy or self.in_doubt:
+            self.halt()
+        else:
+            self.broker.release(self.id)
+
+    def on_turn_ended(self, turn: Turn) -> None:
+        if self._dismissed:
+            self.broker.release(self.id)
 
 
 async def judge(parent: Parent, arguments: Json) -> Json:
@@ -26,13 +42,13 @@ async def judge(parent: Parent, arguments: Json) -> Json:
     parent.broker.permits.check(parent.id, role.model, role.effort, arguments["task_name"])
     try:
         session = await Judge.start(parent, role.model, role.effort, arguments["task_name"])
-        verdict = await _hear(session, arguments["message"], stops)
+        try:
+            verdict = await _hear(session, arguments["message"], stops)
+        finally:
+            session.dismiss()
     except Refusal as refusal:
-        if refusal.code.startswith(
-            ("OPENAI_CHILD_AUTHORIZATION", "OPENAI_CHILD_PARENT_STOPPED", "OPENAI_CHILD_TIMEOUT")
-        ):
+        if refusal.code.startswith(_PASSED_ON):
             raise
-        # The other codes tell a parent how to go on with a child, and a judgment leaves none.
         raise Refusal("OPENAI_CHILD_UNAVAILABLE", refusal.hint or "The judge could not be verified.") from None
     return {
         "schemaVersion": 1,
@@ -49,20 +65,15 @@ async def judge(parent: Parent, arguments: Json) -> Json:
 
 
 async def _hear(session: Judge, message: str, parent_stops: int) -> Json:
-    try:
-        await session.send(message)
-        if not await session.until(lambda: not session.busy or session.stopper.wanted, spec.limit("turn_minutes") * 60):
-            raise Refusal("OPENAI_CHILD_TIMEOUT")
-    finally:
-        if session.busy or session.in_doubt:
-            session.halt()
+    await session.send(message)
+    if not await session.until(lambda: not session.busy or session.stopper.wanted, spec.limit("turn_minutes") * 60):
+        raise Refusal("OPENAI_CHILD_TIMEOUT")
     session.parent.check_not_stopped(parent_stops)
     session.check_permit()
     turn = session.turn
     if turn.state != "completed" or turn.answer is None:
         raise Refusal("OPENAI_CHILD_UNAVAILABLE", "The judge's turn did not complete with a verdict.")
     view = await session.read_back()
-    session.broker.release(session.id)
     messages = [message for seen in view.turns if seen.id == turn.id for message in seen.messages]
     if not messages or reduce(states.better_answer, messages).text != turn.answer.text:
         raise Refusal("OPENAI_CHILD_UNAVAILABLE", "The stored verdict is not the one that was streamed.")

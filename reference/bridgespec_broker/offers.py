@@ -35,4 +35,6 @@ _DESCRIPTIONS = {
 
 @cache
 def tool(name: str) -> Json:
-    return {"name": name, "description": _DESCRIPTIONS[name], "inputSchema": spec.advertised_schema(name)}
+    """A profile's tool is described by its schema."""
+    description = _DESCRIPTIONS.get(name) or spec.schema(spec.tool_schemas()[name])["description"]
+    return {"name": name, "description": description, "inputSchema": spec.advertised_schema(name)}

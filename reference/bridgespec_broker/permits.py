@@ -30,10 +30,10 @@ class Permit(NamedTuple):
     task_name: str | None = None
     expires_at: float = math.inf
 
-    def covers(self, model: str, effort: str, task_name: str) -> bool:
+    def covers(self, model: str, effort: str | None, task_name: str) -> bool:
         return (
             matches(model, self.model)
-            and matches(effort, self.effort)
+            and matches(effort or "", self.effort)
             and self.task_name in (None, task_name)
             and time.time() < self.expires_at
         )
@@ -71,7 +71,7 @@ class Permits:
         self.problem: str | None = None  # why the file cannot be used
         self.refresh()
 
-    def check(self, parent_id: str, model: str, effort: str, task_name: str) -> None:
+    def check(self, parent_id: str, model: str, effort: str | None, task_name: str) -> None:
         """Raise a refusal unless a permit covers this work now."""
         self.refresh()
         if self.covers(parent_id, model, effort, task_name):
@@ -85,7 +85,7 @@ class Permits:
             "The user can allow it with bridgespec-broker --allow MODEL:EFFORT, or in the file that --permits names.",
         )
 
-    def covers(self, parent_id: str, model: str, effort: str, task_name: str) -> bool:
+    def covers(self, parent_id: str, model: str, effort: str | None, task_name: str) -> bool:
         """Judge by the file as it was last read."""
         groups = self._allowed, self._by_parent.get(parent_id, ()), self._by_parent.get(None, ())
         return any(permit.covers(model, effort, task_name) for group in groups for permit in group)

@@ -4,8 +4,10 @@ Everything here is plain data (`msgspec.to_builtins` and `msgspec.convert` carry
 An adapter implements `Host`, and passes reports to `Broker.report` and tool calls to `Broker.call` in arrival order.
 """
 
+import json
 from typing import Any, Literal, Protocol
 
+import msgspec
 from msgspec import Struct
 
 Json = dict[str, Any]
@@ -13,6 +15,13 @@ Sandbox = Literal["read-only", "workspace-write", "danger-full-access"]
 
 # How long an adapter waits for the reply to a command. Starting a thread may first start its MCP servers.
 REPLY_LIMIT_S = 30.0
+
+
+def encode(value: Any) -> bytes:
+    try:
+        return msgspec.json.encode(value)
+    except UnicodeEncodeError:  # a lone surrogate can only be written as an escape
+        return json.dumps(value).encode()
 
 
 class HostError(Exception):

@@ -55,6 +55,7 @@ class Session:
 
     role: ClassVar[str]
     hidden: ClassVar[bool] = True
+    needs_permit: ClassVar[bool] = True
 
     def __init__(self, parent: Parent, record: Record) -> None:
         self.parent = parent
@@ -65,8 +66,9 @@ class Session:
         self.version = 0
         self.loaded = False
         self.in_doubt = False  # a send may or may not have arrived
+        self.permit_holder = parent.id if self.needs_permit else None  # whose permit the work runs under
         self.stopper = Stopper(self)
-        self._permissions = parent.permissions  # those that the current turn began with
+        self.permissions = parent.permissions  # those that the current turn began with
         self._open_turns: dict[str, Turn] = {}
         self._past_turns: set[str] = set()
         self._lock = asyncio.Lock()  # one load or send at a time, in arrival order
@@ -80,12 +82,13 @@ class Session:
         return "", ()
 
     def check_permit(self) -> None:
-        self.broker.permits.check(self.parent.id, self.record.model, self.record.effort or "", self.record.task_name)
+        if self.permit_holder:
+            self.broker.permits.check(self.permit_holder, self.record.model, self.record.effort, self.record.task_name)
 
     def is_permitted(self) -> bool:
         """Asked often while the thread works; False stops it."""
-        record = self.record
-        return self.broker.permits.covers(self.parent.id, record.model, record.effort or "", record.task_name)
+        holder, record = self.permit_holder, self.record
+        return not holder or self.broker.permits.covers(holder, record.model, record.effort, record.task_name)
 
     def on_send(self) -> None:
         """The last chance to refuse a message."""
@@ -101,18 +104,22 @@ class Session:
 
     @property
     def active(self) -> bool:
+        """A turn is open."""
         return self.turn.state in spec.active_states()
 
     @property
     def working(self) -> bool:
+        """A turn is open, or the host has been asked for one."""
         return self._expecting_turn or self.active
 
     @property
     def busy(self) -> bool:
+        """It is working, or a message waits to be sent."""
         return bool(self._queued_sends) or self.working
 
     @property
     def is_current(self) -> bool:
+        """The state can be shown without asking the host."""
         return self.loaded and not self.in_doubt
 
     # Starting and loading
@@ -223,7 +230,7 @@ class Session:
         readback.verify_permissions(view, wanted)
         if view.permissions and view.permissions.profile != wanted.permissions.profile:
             raise Refusal("OPENAI_CHILD_PERMISSION_IDENTITY_CHANGED")
-        self.loaded, self._permissions = True, wanted.permissions
+        self.loaded, self.permissions = True, wanted.permissions
         self._past_turns.update(turn.id for turn in view.turns[:-1])
         if view.turns and view.turns[-1].id == self.record.reported_turn:
             self._past_turns.add(view.turns[-1].id)
@@ -281,14 +288,14 @@ class Session:
         self.check_permit()
         self.parent.check_not_stopped(parent_stops)
         self.on_send()
-        if self.active and not readback.is_within(self._permissions, self.parent.permissions):
+        if self.active and not readback.is_within(self.permissions, self.parent.permissions):
             hint = "Its running turn has permissions that you no longer have: stop it or let it end, then send again."
             raise Refusal("OPENAI_CHILD_PERMISSION_IDENTITY_CHANGED", hint)
 
     async def _dispatch(self, message: str) -> None:
         wanted, before = self.thread_spec(), self.turn
         if not self.active:
-            self._permissions = wanted.permissions
+            self.permissions = wanted.permissions
         try:
             turn_id = await self.broker.host.start_turn(self.id, wanted, message)
             if turn_id is None:
@@ -345,6 +352,7 @@ class Session:
         return self._turn_named(turn_id, (self._expecting_turn or self.in_doubt) and not self.active, started)
 
     def _turn_named(self, turn_id: str, may_be_new: bool, started: bool = True) -> Turn | None:
+        """Find an open turn, or begin it if it `may_be_new`. `started`: the news shows that it can be interrupted."""
         turn = self._open_turns.get(turn_id)
         if turn is None:
             if not may_be_new or turn_id in self._past_turns:

@@ -28,7 +28,7 @@ async def openai_child(broker: Broker, call: ToolCall) -> Json:
         return await judge(parent, arguments)
     if agent_type == "openai_child" and not parent.has_control_tool:
         raise Refusal("OPENAI_CHILD_PARENT_PROTOCOL_REQUIRES_NEW_THREAD")
-    _check_arguments(call)
+    check_arguments(call)
     parent.check_not_stopped(parent.stops)
     child = _continued_child(parent, arguments) if "thread_id" in arguments else await _new_child(parent, arguments)
     with child.attended():
@@ -71,7 +71,7 @@ async def openai_child_control(broker: Broker, call: ToolCall) -> Json:
     parent = broker.parents.get(call.thread_id)
     if parent is None:
         raise Refusal("OPENAI_CHILD_CONTROL_INVALID", "This thread is not a managed parent.")
-    _check_arguments(call)
+    check_arguments(call)
     action = call.arguments["action"]
     if action == "list":
         children = [Child.find(parent, record.thread_id) for record in broker.store.owned_by(parent.id, Child.role)]
@@ -105,7 +105,7 @@ async def openai_parent(broker: Broker, call: ToolCall) -> Json:
     child = broker.sessions.get(call.thread_id)
     if not isinstance(child, Child):
         raise Refusal("OPENAI_PARENT_MESSAGE_INVALID", "This thread is not a background child.")
-    _check_arguments(call)
+    check_arguments(call)
     if child.open_turn(call.turn_id) is not child.turn:
         raise Refusal("OPENAI_PARENT_STALE_TURN" if child.turn.id else "OPENAI_PARENT_NO_ACTIVE_TURN")
     receipt = {"delivered": True, "parent_thread_id": child.parent.id}
@@ -115,7 +115,7 @@ async def openai_parent(broker: Broker, call: ToolCall) -> Json:
     return receipt
 
 
-def _check_arguments(call: ToolCall) -> None:
+def check_arguments(call: ToolCall) -> None:
     for fault in spec.call_faults(call.tool, call.arguments):
         if fault.rule != "CALL-12":  # a null that is read as omitted
             raise Refusal(fault.codes[0], fault.message)

@@ -48,13 +48,14 @@ def test_an_engine_that_ignores_the_end_of_its_input_is_killed(run):
     assert not psutil.pid_exists(int(ended.stdout))
 
 
+@pytest.mark.parametrize("key", ["threadId", "conversationId"])
 @pytest.mark.parametrize("odd", ['"\\ud800"', "[" * 50_000 + "]" * 50_000, "1e999"], ids=["surrogate", "deep", "huge"])
-def test_an_odd_frame_passes_whole_unless_it_is_a_childs(start, odd):
+def test_an_odd_frame_passes_whole_unless_it_is_a_childs(start, odd, key):
     desktop = start()
     desktop.open_parent()
     child = desktop.delegate()["thread_id"]
     hidden, shown = (
-        f'{{"method":"item/completed","params":{{"item":{odd},"threadId":"{thread}"}}}}' for thread in (child, "T")
+        f'{{"method":"item/completed","params":{{"item":{odd},"{key}":"{thread}"}}}}' for thread in (child, "T")
     )
     desktop.engine_says(hidden)
     desktop.engine_says(shown)

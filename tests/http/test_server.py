@@ -180,6 +180,23 @@ def test_a_host_that_lost_a_parent_delivers_and_records_nothing_more_for_it(host
     assert (snapshot["state"], snapshot["parent_delivery"]) == ("interrupted", "none")
 
 
+@pytest.mark.parametrize("stopped", [False, True], ids=["failed", "stopped"])
+def test_the_thread_of_a_judgment_without_a_verdict_is_released(host, stopped):
+    judge = str(uuid4())
+    thread = {"id": judge, "session_id": judge, "provider": "openai", "model": JUDGE["model"], "effort": "high"}
+    thread |= {"cwd": "/", "permissions": PERMISSIONS}
+    host.post("/tools/openai_child", host.call(JUDGE))
+    host.report(type="command_done", command_id=host.next_command()["id"], thread=thread)
+    host.report(type="command_done", command_id=host.next_command()["id"], turn_id="U")
+    host.report(type="turn_started", thread_id=judge, turn_id="U")
+    if stopped:
+        host.report(type="parent_stopped", thread_id=host.parent)
+    host.report(type="turn_ended", thread_id=judge, turn={"id": "U", "status": "interrupted" if stopped else "failed"})
+    host.post("/tools/openai_child_control", host.call({"action": "list"}))
+    released = [command["thread_id"] for command in host.poll() if command["type"] == "release_thread"]
+    assert released == [judge]
+
+
 def test_without_a_token_it_makes_one(tmp_path):
     with serving(BROKER, tmp_path, token="") as (url, process):
         token = process.stderr.readline().strip().partition("BRIDGESPEC_TOKEN=")[2]

@@ -18,8 +18,7 @@ from bridgespec_broker.broker import Broker
 from bridgespec_broker.http.adapter import Adapter
 from bridgespec_broker.http.guards import parse_body, problem, read_body
 from bridgespec_broker.permits import Permits
-from bridgespec_broker.port import Json
-from bridgespec_broker.stdio.frames import encode
+from bridgespec_broker.port import Json, encode
 from bridgespec_broker.store import Store
 from bridgespec_broker.tools import TOOLS
 from bridgespec_spec import schema

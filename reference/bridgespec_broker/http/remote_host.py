@@ -9,8 +9,7 @@ from typing import Any
 import msgspec
 
 from bridgespec_broker import port
-from bridgespec_broker.port import Json, ThreadSpec, ThreadView, Wake
-from bridgespec_broker.stdio.frames import encode
+from bridgespec_broker.port import Json, ThreadSpec, ThreadView, Wake, encode
 
 # Keeps one poll's answer small, however far behind the host is.
 _COMMANDS_PER_POLL = 64

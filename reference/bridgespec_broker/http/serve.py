@@ -7,11 +7,10 @@ import socket
 
 import uvicorn
 
-from bridgespec_broker.errors import StartupError, warn
+from bridgespec_broker.errors import StartupError, log_fault, warn
 from bridgespec_broker.http.app import Service
 from bridgespec_broker.http.guards import Gate
 from bridgespec_broker.permits import Permits
-from bridgespec_broker.stdio.serve import log_fault
 from bridgespec_broker.store import Store
 from bridgespec_spec.openapi import TOKEN_VARIABLE
 

@@ -13,16 +13,16 @@ import msgspec
 from msgspec.structs import replace
 
 import bridgespec_spec as spec
-from bridgespec_broker import readback
+from bridgespec_broker import offers, readback
 from bridgespec_broker.errors import Refusal
 from bridgespec_broker.parent import Parent
 from bridgespec_broker.port import Json, Permissions, ThreadSpec, ToolCall
-from bridgespec_broker.profiles._results import known
+from bridgespec_broker.profiles._shared import known
 from bridgespec_broker.session import Session, Turn
 from bridgespec_broker.stdio import codex
 from bridgespec_broker.stdio.adapter import Adapter, RpcError
 from bridgespec_broker.stdio.frames import text
-from bridgespec_broker.tools import Tool
+from bridgespec_broker.tools import Tool, check_arguments
 from bridgespec_spec.files import data
 
 if TYPE_CHECKING:
@@ -37,11 +37,6 @@ _NOTICE = (
 
 def _fixed(name: str) -> Any:
     return data("profiles/lineage.yaml")[name]
-
-
-def _offer(tool: str) -> Json:
-    description = spec.schema(f"lineage/{tool}")["description"]
-    return {"name": tool, "description": description, "inputSchema": spec.advertised_schema(tool)}
 
 
 class Header(msgspec.Struct, frozen=True):
@@ -61,26 +56,16 @@ def _sealed(held: Permissions, limit: Permissions) -> Permissions:
 
 class Subagent(Session):
     role = "subagent"
+    needs_permit = False  # it runs on the root's own model
     header: Header
     #: A call is waiting to return the outcome, which then needs no event.
     awaited = False
-
-    def check_permit(self) -> None:
-        """The root's own model needs none."""
-
-    def is_permitted(self) -> bool:
-        return True
 
     def thread_spec(self) -> ThreadSpec:
         limit = self.parent.permissions
         if limit.sandbox == "workspace-write" and not readback.same_directory(self.record.cwd, self.parent.cwd):
             limit = Permissions()  # the root can no longer write where this thread works
         return replace(super().thread_spec(), permissions=_sealed(self.header.permissions, limit))
-
-    @property
-    def permissions(self) -> Permissions:
-        """Those of its running turn, which may be narrower than its header's."""
-        return self._permissions
 
     def outcome(self, turn: Turn) -> Json:
         answer = turn.answer if turn.ended else None
@@ -164,8 +149,7 @@ class Lineage:
         root = caller.parent if caller else self._broker.parents.get(call.thread_id)
         if root is None:
             raise Refusal("UNAUTHORIZED")
-        for fault in spec.call_faults(call.tool, call.arguments):
-            raise Refusal(fault.codes[0], fault.message)
+        check_arguments(call)
         root.check_not_stopped(root.stops)
         return root, caller
 
@@ -219,11 +203,11 @@ class Lineage:
 
 
 def _with_tools() -> Json:
-    return {"dynamicTools": [codex.dynamic_tool(_offer(tool)) for tool in _DELEGATING]}
+    return {"dynamicTools": [codex.dynamic_tool(offers.tool(tool)) for tool in _DELEGATING]}
 
 
 def install(adapter: Adapter, args: argparse.Namespace) -> None:
     lineage = Lineage(adapter)
-    for name, run in (*((tool, lineage.delegate) for tool in _DELEGATING), ("send_message", lineage.send_message)):
-        adapter.add_tool(name, Tool(run, "OPENAI_CHILD_UNAVAILABLE", "OPENAI_CHILD_TIMEOUT"), _offer(name))
+    for name, run in (dict.fromkeys(_DELEGATING, lineage.delegate) | {"send_message": lineage.send_message}).items():
+        adapter.add_tool(name, Tool(run, "OPENAI_CHILD_UNAVAILABLE", "OPENAI_CHILD_TIMEOUT"), offers.tool(name))
     adapter.add_method("lineage/header/read", lineage.read_header)

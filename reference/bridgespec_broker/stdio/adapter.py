@@ -10,7 +10,7 @@ settings, `configure(parser)`. `install` runs inside the event loop, before the 
     send frames of its own        relay.tell_desktop, relay.tell_engine
     hide or show a thread         relay.hidden[thread_id] = ...; `Session.hidden` makes it last
     keep tables                   broker.store.db
-    check permits                 broker.permits.check; for a session, override check_permit and is_permitted
+    check permits                 broker.permits.check; for a session, set `needs_permit` or `permit_holder`
     drive threads as children     subclass `Session`: start, find, send, until, halt, and the `on_…` methods;
                                   for a fork, host.create_thread and then `Session.adopt`
     hear of parents and stops     listeners, which get every report after the core; broker.parents
@@ -19,6 +19,7 @@ settings, `configure(parser)`. `install` runs inside the event loop, before the 
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+import bridgespec_spec as spec
 from bridgespec_broker.broker import Broker, refused
 from bridgespec_broker.errors import Refusal, warn_of_fault
 from bridgespec_broker.permits import Permits
@@ -32,21 +33,23 @@ from bridgespec_broker.port import (
     ToolCall,
     TurnEnded,
     TurnStarted,
+    encode,
 )
 from bridgespec_broker.stdio import codex
 from bridgespec_broker.stdio.eager import start_eagerly
 from bridgespec_broker.stdio.engine_host import EngineHost
-from bridgespec_broker.stdio.frames import Frame, RequestId, encode, text
+from bridgespec_broker.stdio.frames import Frame, RequestId, text
 from bridgespec_broker.stdio.parents import Parents
 from bridgespec_broker.stdio.relay import Relay, Replacement, Visibility
 from bridgespec_broker.store import Store
 from bridgespec_broker.tools import TOOLS, Tool
 
 _LISTS = ("thread/list", "thread/loaded/list", "thread/search")
+_SERVER_ERROR, _INTERNAL_ERROR = -32000, -32603
 
 
 class RpcError(Exception):
-    """Raised by a desktop method, to answer with a JSON-RPC error."""
+    """Raised by a desktop method, to answer with a JSON-RPC error of its choice. A `Refusal` gives the usual one."""
 
     def __init__(self, code: int, message: str, data: Json | None = None) -> None:
         super().__init__(message)
@@ -80,12 +83,16 @@ class Adapter:
         async def answer(request: Frame) -> None:
             try:
                 outcome = {"result": await handler(request.params)}
+            except Refusal as refusal:
+                entry = spec.error_codes()[refusal.code]
+                message = f"{refusal.hint or entry.trigger} {entry.correction}"
+                outcome = {"error": {"code": _SERVER_ERROR, "message": message, "data": {"code": refusal.code}}}
             except RpcError as error:
                 outcome = {"error": error.error}
             except Exception as error:
                 if not isinstance(error, HostError):
                     warn_of_fault(error)
-                outcome = {"error": {"code": -32603, "message": f"{method} failed"}}
+                outcome = {"error": {"code": _INTERNAL_ERROR, "message": f"{method} failed"}}
             self.relay.tell_desktop({"id": request.id, **outcome})
 
         def claim(request: Frame) -> Replacement:
@@ -139,7 +146,7 @@ class Adapter:
         self.relay.tell_engine({"id": request_id, "result": {"success": result.success, "contentItems": content}})
 
     def _refuse_hidden_request(self, frame: Frame) -> None:
-        error = {"code": -32000, "message": "Nobody can approve or answer for a background thread."}
+        error = {"code": _SERVER_ERROR, "message": "Nobody can approve or answer for a background thread."}
         self.relay.tell_engine({"id": frame.id, "error": error})
         self.report(AttentionNeeded(frame.thread_id or "", frame.method or ""))
 

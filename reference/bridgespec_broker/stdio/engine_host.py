@@ -63,13 +63,16 @@ class EngineHost:
         return codex.read_thread(await self._relay.request("thread/resume", params))
 
     async def read_thread(self, thread_id: str, with_turns: bool) -> ThreadView:
+        return codex.read_thread(await self.read_whole_thread(thread_id, with_turns))
+
+    async def read_whole_thread(self, thread_id: str, with_turns: bool) -> Json:
+        """The engine's own result, with all that the port leaves out."""
         try:
-            result = await self._relay.request("thread/read", {"threadId": thread_id, "includeTurns": with_turns})
+            return await self._relay.request("thread/read", {"threadId": thread_id, "includeTurns": with_turns})
         except EngineRefusedError as error:
             if with_turns and "not materialized yet" in error.message:  # it has never had a turn
-                return await self.read_thread(thread_id, False)
+                return await self.read_whole_thread(thread_id, False)
             raise
-        return codex.read_thread(result)
 
     async def release_thread(self, thread_id: str) -> None:
         await self._relay.request("thread/unsubscribe", {"threadId": thread_id})

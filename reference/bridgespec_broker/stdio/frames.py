@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from bridgespec_broker.port import Json
+from bridgespec_broker.port import Json, encode
 
 RequestId = int | float | str
 
@@ -50,9 +50,11 @@ def envelope(line: bytes) -> Envelope:
     except _NOT_DECODED:
         body = parse(line)
         request_id = dig(body, "id")
-        thread_id = text(body, "params", "threadId") or text(body, "params", "thread", "id")
+        params = dig(body, "params")
         return Envelope(
-            request_id if type(request_id) in (int, float, str) else None, text(body, "method"), _Params(thread_id)
+            request_id if type(request_id) in (int, float, str) else None,
+            text(body, "method"),
+            _Params(text(params, "threadId"), text(params, "conversationId"), _Thread(text(params, "thread", "id"))),
         )
 
 
@@ -85,13 +87,6 @@ def _pruned(source: str) -> str:
         elif token[2] and (depth := depth - 1) == MAX_DEPTH:
             start = token.end()
     return "".join([*kept, source[start:]])
-
-
-def encode(value: Any) -> bytes:
-    try:
-        return msgspec.json.encode(value)
-    except UnicodeEncodeError:  # a lone surrogate can only be written as an escape
-        return json.dumps(value).encode()
 
 
 def dig(value: Any, *keys: str) -> Any:

@@ -13,8 +13,8 @@ from itertools import count
 from typing import Any
 
 from bridgespec_broker.errors import warn_of_fault
-from bridgespec_broker.port import REPLY_LIMIT_S, Json, NoReplyError, RefusedError, UncertainError
-from bridgespec_broker.stdio.frames import Frame, RequestId, dig, encode, envelope, envelopes, text
+from bridgespec_broker.port import REPLY_LIMIT_S, Json, NoReplyError, RefusedError, UncertainError, encode
+from bridgespec_broker.stdio.frames import Frame, RequestId, dig, envelope, envelopes, text
 from bridgespec_broker.stdio.pipes import LineReader, LineWriter
 
 Replacement = Sequence[Frame] | None

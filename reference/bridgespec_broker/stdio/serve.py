@@ -8,9 +8,8 @@ import threading
 from collections.abc import Awaitable
 from contextlib import suppress
 from types import ModuleType
-from typing import Any
 
-from bridgespec_broker.errors import warn_of_fault
+from bridgespec_broker.errors import log_fault
 from bridgespec_broker.permits import Permits
 from bridgespec_broker.stdio.adapter import Adapter
 from bridgespec_broker.stdio.engine_process import EngineProcess
@@ -70,9 +69,3 @@ async def _within(seconds: float, work: Awaitable[object]) -> bool:
     except TimeoutError:
         return False
     return True
-
-
-def log_fault(_: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
-    error = context.get("exception")
-    if error and not isinstance(error, OSError):  # a broken pipe is how a neighbour leaves
-        warn_of_fault(error)

@@ -186,7 +186,7 @@ class SubagentNeedsPermit(Broken, rule="LIN-3", cases="lineage/delegation/needs-
     def main(self, argv):
         from bridgespec_broker.profiles.lineage import Subagent
 
-        del Subagent.check_permit
+        Subagent.needs_permit = True
         return super().main(argv)
 
 

@@ -3,9 +3,10 @@
 import os
 from typing import Any
 
+from bridgespec_broker.errors import Refusal
 from bridgespec_broker.port import Json
-from bridgespec_broker.profiles._results import known
-from bridgespec_broker.profiles.controls.contract import TABLES, refusal, result
+from bridgespec_broker.profiles._shared import known
+from bridgespec_broker.profiles.controls.contract import TABLES, result
 from bridgespec_broker.profiles.controls.threads import Thread, Threads
 from bridgespec_broker.stdio.frames import Frame, RequestId, rows, text
 from bridgespec_broker.stdio.relay import Relay, Replacement
@@ -32,10 +33,10 @@ class Approvals:
     async def resolve(self, params: Json) -> Json:
         request = self._of(self._threads.named_in(params)).get(params["approvalId"])
         if request is None:
-            raise refusal("APPROVAL_NOT_FOUND")
+            raise Refusal("APPROVAL_NOT_FOUND")
         offered, choice = _offered(request), params["choiceId"]
         if choice not in offered:
-            raise refusal("INVALID_APPROVAL_CHOICE")
+            raise Refusal("INVALID_APPROVAL_CHOICE")
         if request.method != TABLES["questions"]:
             answer = {"decision": offered[choice]}
         else:
@@ -76,7 +77,7 @@ def _offered(request: Frame) -> dict[str, Any]:
 def _answers(request: Frame, given: dict[str, list[str]]) -> Json:
     questions = {text(question, "id"): question for question in rows(request.params, "questions")}
     if given.keys() != questions.keys() or not all(_fits(given[name], questions[name]) for name in given):
-        raise refusal("INVALID_INPUT", "Each question, and nothing else, needs an answer that it allows.")
+        raise Refusal("INVALID_INPUT", "Each question, and nothing else, needs an answer that it allows.")
     return {name: {"answers": answers} for name, answers in given.items()}
 
 

@@ -3,9 +3,10 @@
 from contextlib import suppress
 from typing import Any
 
+from bridgespec_broker.errors import Refusal
 from bridgespec_broker.port import HostError, Json
-from bridgespec_broker.profiles._results import known
-from bridgespec_broker.profiles.controls.contract import TABLES, refusal, result
+from bridgespec_broker.profiles._shared import known
+from bridgespec_broker.profiles.controls.contract import TABLES, result
 from bridgespec_broker.stdio.frames import dig, rows, text
 from bridgespec_broker.stdio.relay import Relay
 
@@ -36,8 +37,8 @@ async def check_offered(relay: Relay, changes: Json, standing_model: str) -> Non
 def _require(chosen: Json, name: str, offered: list[Any], whole: bool) -> None:
     if name in chosen and chosen[name] not in offered:
         if whole:
-            raise refusal("INVALID_INPUT", f"The engine does not offer this {name}.")
-        raise refusal("FEATURE_UNAVAILABLE", f"The engine could not say whether it offers this {name}.")
+            raise Refusal("INVALID_INPUT", f"The engine does not offer this {name}.")
+        raise Refusal("FEATURE_UNAVAILABLE", f"The engine could not say whether it offers this {name}.")
 
 
 async def _models(relay: Relay) -> tuple[dict[str, Json], bool]:

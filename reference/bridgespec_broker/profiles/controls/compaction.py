@@ -3,9 +3,10 @@
 import asyncio
 from dataclasses import dataclass, field
 
+from bridgespec_broker.errors import Refusal
 from bridgespec_broker.port import HostError, Json
-from bridgespec_broker.profiles._results import known
-from bridgespec_broker.profiles.controls.contract import refusal, result
+from bridgespec_broker.profiles._shared import known
+from bridgespec_broker.profiles.controls.contract import result
 from bridgespec_broker.profiles.controls.threads import Thread, Threads
 from bridgespec_broker.stdio.adapter import Adapter
 from bridgespec_broker.stdio.frames import Frame, text
@@ -40,7 +41,7 @@ class Compactions:
         if (attempt := attempts.get(key)) is None:
             parent = self._parents.get(thread.id)
             if thread.busy or (parent and parent.waking) or self._pending(thread):
-                raise refusal("TURN_MISMATCH")
+                raise Refusal("TURN_MISMATCH")
             attempt = attempts[key] = Attempt(key)
             try:
                 await self._relay.request("thread/compact/start", {"threadId": thread.id})
@@ -51,7 +52,7 @@ class Compactions:
                 attempt.answered.set()
         await attempt.answered.wait()
         if not attempt.accepted:
-            raise refusal("FEATURE_UNAVAILABLE", "The engine did not accept the compaction.")
+            raise Refusal("FEATURE_UNAVAILABLE", "The engine did not accept the compaction.")
         return _view(thread, attempt)
 
     def _latest(self, thread: Thread) -> Attempt | None:

@@ -3,14 +3,15 @@
 from collections.abc import Awaitable, Callable
 from functools import partial
 
+from bridgespec_broker.errors import Refusal
 from bridgespec_broker.port import Json
+from bridgespec_broker.profiles._shared import check_params
 from bridgespec_broker.profiles.controls import catalog, settings, usage
 from bridgespec_broker.profiles.controls.approvals import Approvals
 from bridgespec_broker.profiles.controls.compaction import Compactions
-from bridgespec_broker.profiles.controls.contract import TABLES, refusal
+from bridgespec_broker.profiles.controls.contract import TABLES
 from bridgespec_broker.profiles.controls.threads import Threads
 from bridgespec_broker.stdio.adapter import Adapter
-from bridgespec_spec import problems
 
 Control = Callable[[Json], Awaitable[Json]]
 
@@ -37,13 +38,13 @@ def add_frozen_controls(adapter: Adapter) -> None:
     """Nothing else is installed, so there is nothing that a call could switch on."""
 
     async def refuse(_: Json) -> Json:
-        raise refusal("CONTROLS_FROZEN")
+        raise Refusal("CONTROLS_FROZEN")
 
     for method in TABLES["methods"]:
         adapter.add_method(method, refuse)
 
 
 async def _validated(schema: str | None, control: Control, params: Json) -> Json:
-    if schema and (found := problems(f"controls/{schema}", params)):
-        raise refusal("INVALID_INPUT", f"{found[0].path or 'params'}: {found[0].message}.")
+    if schema:
+        check_params(f"controls/{schema}", params, "INVALID_INPUT")
     return await control(params)

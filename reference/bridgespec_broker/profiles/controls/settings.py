@@ -3,9 +3,10 @@
 import asyncio
 from contextlib import suppress
 
+from bridgespec_broker.errors import Refusal
 from bridgespec_broker.port import HostError, Json
 from bridgespec_broker.profiles.controls import catalog
-from bridgespec_broker.profiles.controls.contract import TABLES, refusal, result
+from bridgespec_broker.profiles.controls.contract import TABLES, result
 from bridgespec_broker.profiles.controls.threads import Thread, Threads
 from bridgespec_broker.stdio.relay import Relay
 
@@ -35,7 +36,7 @@ async def _save(relay: Relay, thread: Thread, changes: Json) -> None:
         renamed = {TABLES["settings"][name]: value for name, value in changes.items()}
         await relay.request("thread/settings/update", {"threadId": thread.id, **renamed})
     except HostError as error:
-        raise refusal("FEATURE_UNAVAILABLE", str(error)) from None
+        raise Refusal("FEATURE_UNAVAILABLE", str(error)) from None
 
 
 async def _await_announcement(thread: Thread, changes: Json, before: Json) -> None:

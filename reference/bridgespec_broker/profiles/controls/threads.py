@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from bridgespec_broker.errors import Refusal
 from bridgespec_broker.port import Json
-from bridgespec_broker.profiles.controls.contract import refusal
 from bridgespec_broker.stdio.frames import Frame, RequestId, dig, text
 from bridgespec_broker.stdio.relay import Relay
 
@@ -58,7 +58,7 @@ class Threads:
     def named_in(self, params: Json) -> Thread:
         if thread := self._open.get(params["threadId"]):
             return thread
-        raise refusal("THREAD_NOT_FOUND")
+        raise Refusal("THREAD_NOT_FOUND")
 
     def watch(self, method: str, watcher: Callable[[Thread, Frame], None]) -> None:
         """See the engine's frames about open threads, which pass all the same."""

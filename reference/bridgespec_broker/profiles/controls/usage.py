@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from bridgespec_broker.port import HostError, Json
-from bridgespec_broker.profiles._results import known
+from bridgespec_broker.profiles._shared import known
 from bridgespec_broker.profiles.controls.contract import TABLES, result
 from bridgespec_broker.profiles.controls.threads import Threads
 from bridgespec_broker.stdio.frames import dig

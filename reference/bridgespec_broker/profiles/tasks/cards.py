@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from bridgespec_broker.errors import Refusal
 from bridgespec_broker.port import HostError, Json
-from bridgespec_broker.profiles._results import known
+from bridgespec_broker.profiles._shared import known
 from bridgespec_broker.profiles.tasks.conductor import Conductor, session_of
 from bridgespec_broker.profiles.tasks.contract import PREVIEW_LENGTH, cut
 from bridgespec_broker.profiles.tasks.records import Task

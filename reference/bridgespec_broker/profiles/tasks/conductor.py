@@ -80,7 +80,7 @@ class Conductor:
         return thread
 
     async def history(self, task: Task) -> History:
-        return await read_history(self.relay, task.session_id) if task.session_id else History([])
+        return await read_history(self.host, task.session_id) if task.session_id else History([])
 
     async def identity(self, caller: Parent) -> ThreadView:
         """Asked each time, since the user can change a parent's model."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from bridgespec_broker.errors import Refusal
 from bridgespec_broker.parent import Parent
 from bridgespec_broker.port import HostError, Json, ThreadSpec, ThreadView
-from bridgespec_broker.profiles._results import known
+from bridgespec_broker.profiles._shared import known
 from bridgespec_broker.profiles.tasks import workspace
 from bridgespec_broker.profiles.tasks.conductor import Conductor, Request, session_of
 from bridgespec_broker.profiles.tasks.contract import PreparationError
@@ -32,7 +32,7 @@ class Origin(NamedTuple):
 async def create(conductor: Conductor, request: Request) -> Json:
     async def from_caller(own: ThreadView) -> Origin:
         caller, mode = request.caller, request.arguments["contextMode"]
-        brief = (await read_history(conductor.relay, caller.id)).brief() if mode == "brief" else None
+        brief = (await read_history(conductor.host, caller.id)).brief() if mode == "brief" else None
         start = {"contextMode": mode, "contextStatus": "injected" if brief else "none"}
         start |= {"contextSourceSessionId": caller.id} if brief else {}
         # Each read of a paginated history sends the user a deprecation notice.
@@ -87,7 +87,7 @@ async def _start(conductor: Conductor, request: Request, operation: Operation, o
     provider, model, effort = _chosen(arguments, own, origin.like)
     needs_permit = (provider, model) != (own.provider, own.model)
     if needs_permit:
-        conductor.broker.permits.check(caller.id, model, effort or "", origin.title)
+        conductor.broker.permits.check(caller.id, model, effort, origin.title)
     conductor.check_room(caller.id)
     task = Task(id=new_id("task"), title=origin.title, creator=caller.id, owner=caller.id, operation_id=operation.id)
     task.start, operation.task_id = dict(origin.start), task.id

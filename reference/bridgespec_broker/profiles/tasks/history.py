@@ -6,10 +6,10 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from bridgespec_broker.port import Json
-from bridgespec_broker.profiles._results import known
+from bridgespec_broker.profiles._shared import known
 from bridgespec_broker.profiles.tasks.contract import DETAIL_LENGTH, LIMITS, PREVIEW_LENGTH, cut, units
+from bridgespec_broker.stdio.engine_host import EngineHost
 from bridgespec_broker.stdio.frames import dig, rows, text
-from bridgespec_broker.stdio.relay import EngineRefusedError, Relay
 
 _LABEL = re.compile(r"\[Message (\S+) from the agent in thread \S+, not from the user\]\n")
 _TOOL_ITEMS = ("commandExecution", "fileChange", "mcpToolCall", "dynamicToolCall")
@@ -109,15 +109,9 @@ class History(NamedTuple):
         return "\n\n".join([_BRIEF_OPENING, *reversed(lines)]) if lines else None
 
 
-async def read_history(relay: Relay, thread_id: str) -> History:
-    try:
-        thread = (await relay.request("thread/read", {"threadId": thread_id, "includeTurns": True})).get("thread")
-    except EngineRefusedError as error:
-        if "not materialized yet" in error.message:  # it has never had a turn
-            return History([])
-        raise
+async def read_history(host: EngineHost, thread_id: str) -> History:
     rounds: list[Round] = []
-    for turn in rows(thread, "turns"):
+    for turn in rows(await host.read_whole_thread(thread_id, True), "thread", "turns"):
         rounds.append(_round(turn, History(rounds).cursor + 1))
     return History(rounds)
 

@@ -5,7 +5,7 @@ import shutil
 import bridgespec_spec as spec
 from bridgespec_broker.errors import Refusal
 from bridgespec_broker.port import Json
-from bridgespec_broker.profiles._results import known
+from bridgespec_broker.profiles._shared import known
 from bridgespec_broker.profiles.tasks.conductor import Conductor, Request, check_pins
 from bridgespec_broker.profiles.tasks.records import Operation, Task
 from bridgespec_broker.profiles.tasks.signals import AccessChanged

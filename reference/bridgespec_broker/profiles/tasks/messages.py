@@ -2,7 +2,7 @@
 
 from bridgespec_broker.errors import Refusal
 from bridgespec_broker.port import Json
-from bridgespec_broker.profiles._results import known
+from bridgespec_broker.profiles._shared import known
 from bridgespec_broker.profiles.tasks.conductor import Conductor, Request
 from bridgespec_broker.profiles.tasks.contract import LIMITS, PREVIEW_LENGTH, cut
 from bridgespec_broker.profiles.tasks.history import outcome_of
@@ -38,7 +38,7 @@ async def _send(conductor: Conductor, request: Request, operation: Operation) ->
     record, mode = thread.record, arguments["mode"]
     needs_permit = (record.provider, record.model) != (own.provider, own.model)
     if needs_permit:
-        conductor.broker.permits.check(caller.id, record.model, record.effort or "", record.task_name)
+        conductor.broker.permits.check(caller.id, record.model, record.effort, record.task_name)
     if mode == "interrupt_and_send":
         if thread.queue:
             raise Refusal("DISPATCH_REFUSED", "Other messages wait for the next turn. Withdraw them first.")

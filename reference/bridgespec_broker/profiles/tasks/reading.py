@@ -1,16 +1,13 @@
 """conductor_list, conductor_read, conductor_wait and conductor_watch."""
 
 import asyncio
-from contextlib import suppress
 
 from bridgespec_broker.errors import Refusal
 from bridgespec_broker.port import HostError, Json, MessageCompleted, ParentContinued, ParentStopped, Report
-from bridgespec_broker.profiles._results import known
+from bridgespec_broker.profiles._shared import known
 from bridgespec_broker.profiles.tasks.conductor import Conductor, Request, session_of
 from bridgespec_broker.profiles.tasks.history import History
 from bridgespec_broker.profiles.tasks.records import Task
-
-_UNREADABLE = "TARGET_UNAVAILABLE"
 
 
 async def list_tasks(conductor: Conductor, request: Request) -> Json:
@@ -100,12 +97,12 @@ async def wait(conductor: Conductor, request: Request) -> Json:
 
 
 async def _look_or_fail(conductor: Conductor, request: Request, task_id: str) -> tuple[Task, History] | str:
-    with suppress(HostError):
-        try:
-            return await _look(conductor, request, task_id)
-        except Refusal as refusal:
-            return refusal.code
-    return _UNREADABLE
+    try:
+        return await _look(conductor, request, task_id)
+    except Refusal as refusal:
+        return refusal.code
+    except HostError:
+        return "TARGET_UNAVAILABLE"
 
 
 def _target(conductor: Conductor, caller: str, target: Json, found: tuple[Task, History] | str, take: bool) -> Json:

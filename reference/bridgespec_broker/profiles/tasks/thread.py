@@ -41,11 +41,11 @@ class TaskThread(Session):
 
     role = "task"
     hidden = False
+    needs_permit = False  # each message says whether it needs one
 
     def __init__(self, parent: Parent, record: Record) -> None:
         super().__init__(parent, record)
         self.queue: list[Letter] = []
-        self.permit_holder: str | None = None  # whose permit the latest message needed
         self._draining: asyncio.Task[None] | None = None
 
     @property
@@ -55,16 +55,6 @@ class TaskThread(Session):
     @property
     def has_work(self) -> bool:
         return self.busy or bool(self.queue or self._draining)
-
-    def check_permit(self) -> None:
-        if self.permit_holder:
-            self.broker.permits.check(self.permit_holder, *self._asked())
-
-    def is_permitted(self) -> bool:
-        return not self.permit_holder or self.broker.permits.covers(self.permit_holder, *self._asked())
-
-    def _asked(self) -> tuple[str, str, str]:
-        return self.record.model, self.record.effort or "", self.record.task_name
 
     def on_turn_ended(self, turn: Turn) -> None:
         if turn is self.turn and not (self._queued_sends or self._expecting_turn):  # the next may be the user's own
@@ -76,9 +66,8 @@ class TaskThread(Session):
         sender, sent = letter.sender, False
         try:
             self.parent.permissions = sender.permissions
-            if sender.permissions.sandbox != "danger-full-access" and not workspace.is_inside(
-                self.record.cwd, sender.cwd
-            ):
+            is_sandboxed = sender.permissions.sandbox != "danger-full-access"
+            if is_sandboxed and not workspace.is_inside(self.record.cwd, sender.cwd):
                 raise Refusal("DISPATCH_REFUSED", "The task works outside your directory.")
             await self.refresh()
             if self.stopper.under_way:  # the end of that turn would clear the permit's holder

@@ -5,17 +5,19 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 import bridgespec_spec as spec
+from bridgespec_broker import offers
 from bridgespec_broker.broker import Broker
 from bridgespec_broker.errors import Refusal
 from bridgespec_broker.port import Json, ToolCall
+from bridgespec_broker.profiles._shared import check_params
 from bridgespec_broker.profiles.tasks import cards, creation, management, messages, reading
 from bridgespec_broker.profiles.tasks.conductor import Conductor, Request
 from bridgespec_broker.profiles.tasks.contract import TABLES
 from bridgespec_broker.profiles.tasks.thread import TaskThread
-from bridgespec_broker.stdio.adapter import Adapter, RpcError
+from bridgespec_broker.stdio.adapter import Adapter
 from bridgespec_broker.stdio.frames import Frame
 from bridgespec_broker.stdio.relay import Replacement
-from bridgespec_broker.tools import Tool
+from bridgespec_broker.tools import Tool, check_arguments
 
 _TOOLS: dict[str, Callable[[Conductor, Request], Awaitable[Json]]] = {
     "capabilities": management.capabilities,
@@ -32,16 +34,14 @@ _TOOLS: dict[str, Callable[[Conductor, Request], Awaitable[Json]]] = {
     "operation": management.operation,
 }
 _METHODS = {"tasks/cards/list": cards.list_cards, "tasks/acceptance/record": cards.record_acceptance}
-_SERVER_ERROR = -32000
 
 
 def add_tasks(adapter: Adapter) -> None:
     conductor = Conductor(adapter)
     for kind in _TOOLS:
         name = f"conductor_{kind}"
-        description = spec.schema(f"tasks/{name}")["description"]
-        offer = {"name": name, "description": description, "inputSchema": spec.advertised_schema(name)}
-        adapter.add_tool(name, Tool(partial(_call, conductor, kind), *["TARGET_UNAVAILABLE"] * 2), offer)
+        tool = Tool(partial(_call, conductor, kind), "TARGET_UNAVAILABLE", "TARGET_UNAVAILABLE")
+        adapter.add_tool(name, tool, offers.tool(name))
     for method in _METHODS:
         adapter.add_method(method, partial(_request, conductor, method))
     adapter.relay.on_desktop("thread/unsubscribe", partial(_keep_subscribed, conductor))
@@ -52,8 +52,7 @@ async def _call(conductor: Conductor, kind: str, broker: Broker, call: ToolCall)
         caller = broker.parents.get(call.thread_id)
         if caller is None or broker.store.find(caller.id):  # the desktop may have opened a task
             raise Refusal("NO_CALLER")
-        for fault in spec.call_faults(call.tool, call.arguments):
-            raise Refusal(fault.codes[0], fault.message)
+        check_arguments(call)
         fields = spec.advertised_schema(call.tool)["properties"]
         arguments = {name: field["default"] for name, field in fields.items() if "default" in field} | call.arguments
         writes = TABLES["writes"].get(kind, [])
@@ -66,13 +65,8 @@ async def _call(conductor: Conductor, kind: str, broker: Broker, call: ToolCall)
 
 
 async def _request(conductor: Conductor, method: str, params: Json) -> Json:
-    try:
-        for problem in spec.problems(f"tasks/{TABLES['methods'][method]['params']}", params):
-            raise Refusal("BAD_REQUEST", f"{problem.path or 'params'}: {problem.message}.")
-        return await _METHODS[method](conductor, params)
-    except Refusal as refusal:
-        cause = refusal.hint or spec.error_codes()[refusal.code].trigger
-        raise RpcError(_SERVER_ERROR, cause, {"code": refusal.code}) from None
+    check_params(f"tasks/{TABLES['methods'][method]['params']}", params, "BAD_REQUEST")
+    return await _METHODS[method](conductor, params)
 
 
 def _keep_subscribed(conductor: Conductor, frame: Frame) -> Replacement:
