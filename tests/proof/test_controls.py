@@ -2,41 +2,22 @@
 
 import pytest
 
-from bridgespec.checking import check_recording
 from bridgespec.judge import Judge
 from bridgespec.live.suite import Options
 from bridgespec.live.target import reference_target
-from bridgespec.recorder import SCRUBBER
-from bridgespec.recording import Recording, write_recording
 from bridgespec.reporting.report import build_report
 from bridgespec.running import run_cases, select
 from bridgespec.trace import Record
 from tests import bridges
 from tests.proof.runs import findings_of, run_broken
+from tests.proof.scrubbing import assert_scrubbing_changes_no_verdict, checked
 from tests.proof.test_fair import COMBINED
-from tests.recorder.test_scrub import scrubber
 
 ONE_FOR_EACH_RULE = {b.rule: b for b in bridges.broken_bridges() if b.rule.startswith("CTRL")}.values()
 
 
 def run(target, only="controls/*"):
     return run_cases(target, select(target, only=[only]), Options())
-
-
-def checked(folder, header, records):
-    write_recording(folder / "trace.jsonl", {"recording": "trace", **header}, records)
-    return check_recording(Recording(folder / "trace.jsonl"))
-
-
-def assert_scrubbing_changes_no_verdict(outcome, folder):
-    def verdicts(header, records):
-        result = checked(folder, header, records)
-        return result.exercised, [(finding.rule, finding.at) for finding in result.findings]
-
-    for case in outcome.cases:
-        scrub, header = scrubber().scrub, case.header | {"kept": "structure", "scrubber": SCRUBBER}
-        scrubbed = list(map(scrub, case.trace))
-        assert verdicts(header, scrubbed) == verdicts(case.header, case.trace), case.id
 
 
 @pytest.mark.parametrize("bridge", COMBINED, ids=lambda bridge: bridge.name)

@@ -8,8 +8,8 @@ PLACEHOLDER_START = "[text:"
 
 
 def is_scrubbed(text: str) -> bool:
-    """Whether it is a placeholder, which does not show what a part of its text would look like."""
-    return text.startswith(PLACEHOLDER_START)
+    """Whether it holds a placeholder, which does not show what a part of its text would look like."""
+    return PLACEHOLDER_START in text
 
 
 def profiles_hidden_in(header: Json) -> list[str]:

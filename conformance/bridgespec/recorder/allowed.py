@@ -41,8 +41,9 @@ NAMES = frozenset(field for field in _FIELDS if re.search(r"(_id|Id)s?$", field)
     model toModel fromModel modelProvider modelProviders model_provider effort reasoningEffort reasoning_effort
     model_reasoning_effort model_reasoning_summary defaultReasoningEffort serviceTier agent_type action cliVersion
     sandbox sandbox_mode approvalPolicy approval_policy approvalsReviewer permissions extends mode decision
-    lastTurnId availableDecisions request_method cursor nextCursor backwardsCursor platformFamily platformOs limitId
-    parentSession supportedReasoningEfforts allowedApprovalPolicies allowedApprovalsReviewers
+    conversationId lastTurnId beforeTurnId availableDecisions request_method cursor nextCursor backwardsCursor
+    platformFamily platformOs limitId parentSession supportedReasoningEfforts allowedApprovalPolicies
+    allowedApprovalsReviewers
 """)
 NAME = re.compile(r"(?!.*:/)[\w:][\w.:/|=#+-]{0,255}", re.ASCII)
 #: A version 7 UUID, as threads and turns have. It stays wherever it stands, so that a leaked child id is still seen.

@@ -8,6 +8,7 @@ from bridgespec.judge.frames.reading import obj, text, thread_of
 from bridgespec.judge.ledger import Ledger
 from bridgespec.judge.model import Child, Command, Debt, Parent, Thread, Turn
 from bridgespec.profiles.summaries.notes import PREFIX, Note, Notes
+from bridgespec.recorder import is_scrubbed
 from bridgespec.trace import Json, Record
 from bridgespec_spec import problems
 
@@ -112,15 +113,21 @@ class Summaries(ProfileChecker):
         texts = "item/started, summaryPartAdded, the deltas and item/completed, in this order", "{0} after {1}"
         if not self.expect("SUM-4", before in _AFTER[method], *texts, method, before):
             return False
-        if method == _DELTA:
-            delta, start = params["delta"], note.shown
-            note.shown += len(delta)
-            if not note.text.startswith(delta, start):
-                self.fail("SUM-2", "the message's text {0}", "{1}", note.text[start:], delta)
-                return False
-        if note.shown == len(note.text) and note.shown:
+        if method == _DELTA and not self._continues(note, params["delta"]):
+            return False
+        if note.shown == len(note.text) and note.shown and not note.scrubbed:
             self.saw("SUM-1", "SUM-6")
         return method != _COMPLETED or self._is_copy(note, params["item"])
+
+    def _continues(self, note: Note, delta: str) -> bool:
+        start = note.shown
+        note.shown += len(delta)
+        if note.text.startswith(delta, start):
+            return True
+        note.scrubbed |= is_scrubbed(delta) or is_scrubbed(note.text)
+        if not note.scrubbed:
+            self.fail("SUM-2", "the message's text {0}", "{1}", note.text[start:], delta)
+        return note.scrubbed
 
     def _is_shaped(self, schema: str, value: Json, item: Json) -> bool:
         if not self.expect("SUM-2", not item.get("content"), "a summary without content", "{0}", item.get("content")):
@@ -132,7 +139,7 @@ class Summaries(ProfileChecker):
     def _is_copy(self, note: Note, item: Json) -> bool:
         held = "".join(item["summary"])
         # A message that its turn cut off has no last word, so what was shown of it will do.
-        same = held == note.text or (not note.whole and note.text.startswith(held))
+        same = held == note.text or (not note.whole and (note.text.startswith(held) or is_scrubbed(held)))
         return self.expect("SUM-2", same, "the message's text {0}", "{1}", note.text, held)
 
     def owed(self, parent: Parent) -> Iterator[Debt]:
@@ -142,7 +149,7 @@ class Summaries(ProfileChecker):
                 if note.unheard or note.faulted or not note.progress:
                     continue
                 wanted = note.stage or (parent.managed and not note.optional and note.text.strip())
-                if wanted and note.whole and note.shown < len(note.text):
+                if wanted and note.whole and note.shown < len(note.text) and not note.scrubbed:
                     what = f"the whole text of the progress message {note.id}, as deltas of {PREFIX}{note.id}"
                     yield Debt("SUM-1", what, note, note.at, note.t_ms)
                 elif turn and not turn.active and note.stage not in (None, _COMPLETED):

@@ -30,6 +30,8 @@ class Note:
     #: The summary's latest method, and how many characters its deltas have held.
     stage: str | None = None
     shown: int = 0
+    #: Its deltas are placeholders, which do not add up to its text.
+    scrubbed: bool = False
     #: Its summary has broken a rule, and the rest of it would only repeat that.
     faulted: bool = False
 

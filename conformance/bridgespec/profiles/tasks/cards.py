@@ -122,7 +122,8 @@ class Cards(MethodChecker):
             if utf16_units(last) <= room:
                 true = bool(preview) if is_scrubbed(last) else (preview or "") == last
             else:
-                true = preview is not None and is_cut_of(preview, last) and room - 1 <= utf16_units(preview) <= room
+                full = preview and (room - 1 <= utf16_units(preview) <= room or is_scrubbed(preview))
+                true = bool(preview and full and is_cut_of(preview, last))
             self.expect(_RETURN, true, "a preview of {0}, in {1} UTF-16 units at most", "{2}", last, room, preview)
 
 

@@ -185,15 +185,9 @@ class Creation(TaskChecker):
             self.expect("TASK-6", result["contextStatus"] == "none", "contextStatus: none", "injected")
         elif said and not is_scrubbed(said[-1]) and caller.trouble_at < job.call.at:
             quote = said[-1][: LIMITS["brief_quote"] // 2]  # in code points, each of at most two units
-            given = result["contextStatus"] == "injected" and any(quote in given for given in session.given)
-            self.expect(
-                "TASK-6",
-                given,
-                "a brief that quotes {0}",
-                "contextStatus: {1}, without it",
-                quote,
-                result["contextStatus"],
-            )
+            quoted = any(quote in given or is_scrubbed(given) for given in session.given)
+            texts, status = ("a brief that quotes {0}", "contextStatus: {1}, without it"), result["contextStatus"]
+            self.expect("TASK-6", status == "injected" and quoted, *texts, quote, status)
 
     def _check_fork(self, job: Job, session: Session) -> None:
         source, start = job.session, session.thread.start

@@ -25,7 +25,8 @@ SHORTEST_QUOTE = 16
 
 
 def is_cut_of(shown: str, whole: str) -> bool:
-    return shown == whole or is_scrubbed(whole) or (shown.endswith(CUT_MARK) and whole.startswith(shown[:-1]))
+    unknowable = is_scrubbed(whole) or (is_scrubbed(shown) and len(whole) > len(shown))
+    return shown == whole or unknowable or (shown.endswith(CUT_MARK) and whole.startswith(shown[:-1]))
 
 
 @dataclass(slots=True, eq=False)
