@@ -100,7 +100,7 @@ class _Rig:
         self.engine.receive(self._exchange())
 
     def call(self, tool: str, arguments: dict) -> tuple[float, dict]:
-        """From the call's first byte to the result's last."""
+        """The time includes the relay, the simulated engine's work, and encoding and decoding here."""
         parent = next(iter(self.engine.threads.values()))
         params = {"callId": f"call_{time.perf_counter_ns()}", "turnId": parent.turns[-1].id}
         key = self.engine.turns.call(parent, {**params, "namespace": None, "tool": tool, "arguments": arguments})
