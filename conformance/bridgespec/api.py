@@ -14,7 +14,7 @@ from bridgespec.cli import run as run_command
 from bridgespec.cli.targets import target_of
 from bridgespec.errors import BridgespecError, InputError
 from bridgespec.profiles import check_names
-from bridgespec.reporting.model import CaseReport, Report, RuleReport
+from bridgespec.reporting.api_model import CaseReport, Report, RuleReport
 from bridgespec.reporting.publish import Publisher
 from bridgespec.reporting.terminal import render
 from bridgespec.running import INTERRUPTED, Selection, select
@@ -70,7 +70,7 @@ def check(
     args = parsed(check_command.configure, [*words, "--", *(os.fspath(one) for one in (path, *more))])
     check_names(args.profile)
     publisher = Publisher(args)
-    return publisher.report(check_paths(args.paths, profiles=args.profile))
+    return Report.model_validate(publisher.report(check_paths(args.paths, profiles=args.profile)))
 
 
 class _Parser(argparse.ArgumentParser):
@@ -100,7 +100,7 @@ def report_of(args: argparse.Namespace, selection: Selection) -> Report:
         outcome = run_command.play(args, selection, publisher)
     if outcome.no_verdict == INTERRUPTED:
         raise KeyboardInterrupt
-    return publisher.report(outcome)
+    return Report.model_validate(publisher.report(outcome))
 
 
 def _words(**options: object) -> list[str]:

@@ -1,5 +1,5 @@
 import asyncio
-import json
+import re
 import subprocess
 import sys
 
@@ -42,7 +42,9 @@ def test_check_agrees_with_the_command(capsys, strict):
     status = main(["check", str(path), "--json", "-", *["--strict"] * strict])
     report = bridgespec.check(path, strict=strict)
     assert report.exit_status == status == int(strict)
-    assert report.model_dump(mode="json")["rules"] == json.loads(capsys.readouterr().out)["rules"]
+    texts = report.model_dump_json(indent=2) + "\n", capsys.readouterr().out
+    returned, written = (re.sub(r'"seconds": [\d.]+', "", text) for text in texts)
+    assert returned == written
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from bridgespec.api import parsed, report_of
 from bridgespec.cli import run as run_command
 from bridgespec.cli.targets import target_of
 from bridgespec.errors import InputError
-from bridgespec.reporting.model import CaseReport, Report
+from bridgespec.reporting.api_model import CaseReport, Report
 from bridgespec.reporting.publish import Publisher
 from bridgespec.reporting.terminal import describe
 from bridgespec.running import select

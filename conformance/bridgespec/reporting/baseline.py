@@ -47,6 +47,10 @@ class Baseline(Strict):
     def reason_for(self, rule: str, case_id: str) -> str | None:
         return next((e.reason for e in self.expected_failures if e.rule == rule and e.covers(case_id)), None)
 
+    def by_rule(self) -> "Baseline":
+        widened = [Entry(rule=entry.rule, reason=entry.reason) for entry in self.expected_failures]
+        return Baseline(format=1, expected_failures=widened)
+
     def stale_entries(self, outcome: Outcome) -> list[StaleEntry]:
         return [StaleEntry(rule=rule, case=case, cause=cause) for rule, case, cause in self._stale(outcome)]
 

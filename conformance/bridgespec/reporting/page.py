@@ -36,7 +36,7 @@ def render(report: Report, outcome: Outcome) -> Iterator[str]:
         (files(__package__) / "assets" / name).read_text(encoding="utf-8")
         for name in ("report.html", "report.css", "report.js")
     )
-    data = {"report": report.model_dump(), "roles": ROLES, "words": WORDS, "isolation": ISOLATION}
+    data = {"report": report, "roles": ROLES, "words": WORDS, "isolation": ISOLATION}
     texts = {
         "verdict": report.verdict,
         "headline": HEADLINES[report.verdict],

@@ -1,15 +1,19 @@
 """Verdicts and the exit status."""
 
+from __future__ import annotations
+
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Literal, get_args
+from typing import TYPE_CHECKING, Literal, get_args
 
 import bridgespec_spec
-from bridgespec.reporting.baseline import Baseline
 from bridgespec.reporting.excerpt import excerpts
 from bridgespec.reporting.model import CaseReport, FindingReport, Report, RuleReport, StaleEntry, Totals, Verdict
 from bridgespec.results import CaseResult, Finding, Outcome
 from bridgespec.text import clip
+
+if TYPE_CHECKING:
+    from bridgespec.reporting.baseline import Baseline
 
 #: Enough for any message that a person reads; a frame of megabytes quoted whole is cut.
 MAX_TEXT = 2000
