@@ -1,4 +1,4 @@
-"""The two places where a bridge is put around the broker. Nothing else here knows how the broker is built."""
+"""The two places where a bridge is put around the broker."""
 
 from functools import partial
 from types import SimpleNamespace

@@ -9,6 +9,10 @@ from tests import bridges
 SHORT_TIMEOUT = 1.0
 
 
+def run(target, only=()):
+    return run_cases(target, select(target, only=only), Options())
+
+
 def run_broken(bridge):
     profiles = {rules()[bridge.rule].profile, bridge.profile} - {"core", None}
     target = bridges.http_target(bridge.name) if "http" in profiles else bridges.target(bridge.name, sorted(profiles))

@@ -2,12 +2,10 @@
 
 import pytest
 
-from bridgespec.live.suite import Options
 from bridgespec.reporting.report import build_report
-from bridgespec.running import run_cases, select
 from bridgespec_spec import rules
 from tests import bridges
-from tests.proof.runs import findings_of
+from tests.proof.runs import findings_of, run
 
 FAIR = bridges.fair_bridges()
 #: Each of the others is part of one of these.
@@ -16,8 +14,7 @@ COMBINED = [bridge for bridge in FAIR if not any(bridge in other.__mro__[1:] for
 
 @pytest.mark.parametrize("bridge", COMBINED, ids=lambda bridge: bridge.name)
 def test_whole_run_passes_with_exactly_the_right_warnings(bridge):
-    target = bridges.target(bridge.name)
-    report = build_report(run_cases(target, select(target), Options()), require_complete=True)
+    report = build_report(run(bridges.target(bridge.name)), require_complete=True)
     assert report.exit_status == 0, findings_of(report)
     assert {rule.id for rule in report.rules if rule.verdict == "warn"} == bridge.warns, findings_of(report)
 

@@ -5,17 +5,17 @@ import pytest
 from bridgespec.checking import check_recording
 from bridgespec.cli import main
 from bridgespec.recording import Recording, write_recording
+from bridgespec.reporting.report import build_report
 from bridgespec_spec import FIXTURES_DIR
 from tests import bridges
-from tests.proof.runs import findings_of
+from tests.proof.runs import findings_of, run
 from tests.proof.test_fair import COMBINED
-from tests.proof.test_tasks import report_on
 from tests.recorder.test_scrub import scrubber
 
 
 @pytest.mark.parametrize("bridge", COMBINED, ids=lambda bridge: bridge.name)
 def test_a_fair_bridge_keeps_every_rule(bridge):
-    report = report_on(bridges.target(bridge.name, ["lineage"]), ["lineage/*/glm"])
+    report = build_report(run(bridges.target(bridge.name, ["lineage"]), ["lineage/*/glm"]))
     assert report.exit_status == 0, findings_of(report)
 
 

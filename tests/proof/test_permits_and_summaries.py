@@ -11,16 +11,12 @@ from bridgespec.reporting.report import build_report
 from bridgespec.running import run_cases, select
 from bridgespec_spec import rules
 from tests import bridges
-from tests.proof.runs import findings_of, run_broken
+from tests.proof.runs import findings_of, run, run_broken
 from tests.proof.test_fair import COMBINED
 
 PROFILES = ["permits", "summaries"]
 OWN_RULES = {rule.id for rule in rules().values() if rule.profile in PROFILES}
 BROKER = ["bridgespec-broker", "--home", "{home}", "--permits", "{permits}"]
-
-
-def run(target, only=PROFILES):
-    return run_cases(target, select(target, only=only), Options())
 
 
 def saved_and_checked(case, folder):
@@ -30,7 +26,7 @@ def saved_and_checked(case, folder):
 
 @pytest.mark.parametrize("bridge", COMBINED, ids=lambda bridge: bridge.name)
 def test_a_fair_bridge_keeps_every_rule(bridge):
-    report = build_report(run(bridges.target(bridge.name, PROFILES)))
+    report = build_report(run(bridges.target(bridge.name, PROFILES), PROFILES))
     assert report.exit_status == 0, findings_of(report)
     assert {rule.id for rule in report.rules if rule.verdict == "pass"} >= OWN_RULES
 
@@ -44,7 +40,7 @@ def test_core_cases_pass_with_both_checkers_on_and_prove_nothing_about_permits()
 
 def test_the_trace_of_a_case_that_shared_its_process_passes_by_itself(tmp_path):
     exercised = set()
-    for case in run(reference_target()).cases:
+    for case in run(reference_target(), PROFILES).cases:
         result = saved_and_checked(case, tmp_path)
         assert result.findings == [], case.id
         exercised |= result.exercised

@@ -4,30 +4,26 @@ import pytest
 
 from bridgespec.checking import check_recording
 from bridgespec.cli import main
-from bridgespec.live.suite import Options
 from bridgespec.live.target import reference_target
 from bridgespec.recording import Recording, write_recording
 from bridgespec.reporting.report import build_report
-from bridgespec.running import run_cases, select
 from tests import bridges
-from tests.proof.runs import findings_of
+from tests.proof.runs import findings_of, run
 from tests.proof.test_fair import COMBINED
 from tests.recorder.test_scrub import scrubber
 
 
-def report_on(target, only):
-    return build_report(run_cases(target, select(target, only=only), Options()))
-
-
 @pytest.mark.parametrize("bridge", COMBINED, ids=lambda bridge: bridge.name)
 def test_a_fair_bridge_keeps_every_rule(bridge):
-    report = report_on(bridges.target(bridge.name, ["tasks"]), ["tasks/*/glm"])
+    report = build_report(run(bridges.target(bridge.name, ["tasks"]), ["tasks/*/glm"]))
     assert report.exit_status == 0, findings_of(report)
     assert {rule.verdict for rule in report.rules if rule.id.startswith("TASK")} == {"pass"}
 
 
 def test_a_bridge_without_the_profile_breaks_one_rule_and_misses_no_deadline():
-    report = report_on(reference_target().model_copy(update={"variants": {}, "profiles": ["tasks"]}), ["tasks/*/glm"])
+    report = build_report(
+        run(reference_target().model_copy(update={"variants": {}, "profiles": ["tasks"]}), ["tasks/*/glm"])
+    )
     assert {finding.rule for case in report.cases for finding in case.findings} == {"TASK-1"}
     assert all("Is the profile switched on?" in case.findings[0].actual for case in report.cases)
 

@@ -77,5 +77,24 @@ class _RefusesForks(Fair):
             super().report(report)
 
 
-class LikeTheOriginal(_RefusesForks, *SHORTFALLS, _OneShotForOldParents, warns=[bridge.rule for bridge in SHORTFALLS]):
+class _CallIdsAsEventIds(Fair):
+    """Also where two siblings use the same."""
+
+    def __init__(self):
+        super().__init__()
+        self.call_ids = {}
+
+    async def call(self, call):
+        self.call_ids[call.thread_id, str(argument(call, "message"))] = call.call_id
+        return await super().call(call)
+
+    def event(self, event):
+        if event["event"] in ("progress", "question") and event["event_id"].startswith(f"{event['event']}-"):
+            event["event_id"] = self.call_ids[event["thread_id"], event["message"]]
+        super().event(event)
+
+
+class LikeTheOriginal(
+    _RefusesForks, _CallIdsAsEventIds, *SHORTFALLS, _OneShotForOldParents, warns=[bridge.rule for bridge in SHORTFALLS]
+):
     pass
