@@ -18,7 +18,9 @@ def add_target_options(parser: argparse.ArgumentParser) -> None:
         "After `--` comes the bridge's command, in which {engine} is the engine to launch, {home} a scratch folder and "
         "{permits} the permit file. With no target, the bundled reference broker is used.",
     )
-    group.add_argument("--target", type=Path, metavar="FILE", help="a target file; `original` is the original bridge's")
+    group.add_argument(
+        "--target", type=Path, metavar="FILE", help="a target file, or a bundled one: original, reference-http"
+    )
     group.add_argument("--url", metavar="URL", help="an HTTP implementation; its token is read from BRIDGESPEC_TOKEN")
     group.add_argument("--profile", action="append", default=[], metavar="NAME", help="also check this profile")
     group.add_argument(
