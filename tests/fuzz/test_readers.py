@@ -3,6 +3,7 @@
 import json
 from functools import cache
 
+import msgspec
 import pytest
 import yaml
 from hypothesis import given
@@ -64,7 +65,7 @@ def check(path):
         assert path.name in str(error)
     else:
         report = build_report(outcome)
-        assert render(report).encode() and report.model_dump_json()
+        assert render(report).encode() and msgspec.json.encode(report)
 
 
 @seeded(100)
