@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import math
 from collections import Counter, deque
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass
@@ -20,8 +19,6 @@ from bridgespec_spec import rules
 
 #: Enough cases in flight to keep both the runner and the target busy.
 _IN_FLIGHT = 48
-#: Over HTTP a host has one post in flight, so with a single host the runner and the server would take turns.
-_MOST_ON_ONE_HOST = 500
 #: When nothing has moved for this long, those in flight are waiting, and more are let in so that the waits overlap.
 _LULL = 0.1
 #: A process with one case is watched this long after the last step, for a frame that is merely late.
@@ -114,7 +111,7 @@ class Suite:
         return rule is not None
 
     async def _run_groups(self, cases: list[Case]) -> None:
-        groups = self._grouped(cases)
+        groups = _grouped(cases)
         if not groups:
             return
         async with asyncio.TaskGroup() as tasks:
@@ -122,18 +119,6 @@ class Suite:
             # The main process stays up, and watched, until the others have finished; unless it holds the only place.
             tasks.create_task(self._run_group(groups[0], others if self._options.jobs > 1 else []))
             others += [tasks.create_task(self._run_group(group, [])) for group in groups[1:]]
-
-    def _grouped(self, cases: list[Case]) -> list[list[Case]]:
-        """The cases that can share a process. The largest group comes first, and in each the longest waits."""
-        alike: dict[object, list[Case]] = {}
-        for case in sorted(cases, key=lambda case: -case.waits_ms):
-            key = case.id if case.alone else (case.profile, case.scenario.variant, case.restarts)
-            alike.setdefault(key, []).append(case)
-        groups = []
-        for group in alike.values():
-            parts = math.ceil(len(group) / _MOST_ON_ONE_HOST) if self._target.url and self._options.jobs > 1 else 1
-            groups += [group[first::parts] for first in range(parts)]
-        return sorted(groups, key=lambda group: (-len(group), -group[0].waits_ms))
 
     async def _run_group(self, group: list[Case], watch_until: list[asyncio.Task[None]]) -> None:
         if len(group) == 1:
@@ -329,6 +314,15 @@ class _Rendezvous:
                 await self._session.restart(kill=kill)
             for follower in followers:
                 follower.set_result(False)
+
+
+def _grouped(cases: list[Case]) -> list[list[Case]]:
+    """The cases that can share a process. The largest group comes first, and in each the longest waits."""
+    groups: dict[object, list[Case]] = {}
+    for case in sorted(cases, key=lambda case: -case.waits_ms):
+        key = case.id if case.alone else (case.profile, case.scenario.variant, case.restarts)
+        groups.setdefault(key, []).append(case)
+    return sorted(groups.values(), key=lambda group: (-len(group), -group[0].waits_ms))
 
 
 def unplayed(case: Case, why: str) -> CaseResult:
