@@ -146,14 +146,15 @@ class Session:
         view = await parent.broker.host.start_thread(wanted)
         try:
             parent.check_not_stopped(stops)
-            return cls.adopt(parent, wanted, view, task_name)
+            # The first message follows at once, so its phase is written ahead, which saves the call a commit.
+            return cls.adopt(parent, wanted, view, task_name, phase="running")
         except Exception:
             if view.id and view.id not in parent.broker.sessions and view.id not in parent.broker.parents:
                 parent.broker.release(view.id)
             raise
 
     @classmethod
-    def adopt(cls, parent: Parent, wanted: ThreadSpec, view: ThreadView, task_name: str) -> Self:
+    def adopt(cls, parent: Parent, wanted: ThreadSpec, view: ThreadView, task_name: str, phase: str = "idle") -> Self:
         """Verify and record a thread that the host has just made."""
         thread_id, session_id = readback.verify_started(view, wanted)
         record = Record(
@@ -167,6 +168,7 @@ class Session:
             task_name=task_name,
             cwd=wanted.cwd,
             hidden=wanted.hidden,
+            phase=phase,
         )
         if thread_id in parent.broker.parents or not parent.broker.store.add(record):
             raise Refusal("OPENAI_CHILD_DUPLICATE_SESSION")
@@ -278,6 +280,9 @@ class Session:
                 self._check_may_send(parent_stops)
                 self.stopper.wanted = stops != self.stopper.requests
                 self._expecting_turn = True
+            except Exception:
+                self._save_phase()
+                raise
             finally:
                 self._queued_sends -= 1
                 self.notify()
@@ -309,6 +314,7 @@ class Session:
             raise
         finally:
             self._expecting_turn = False
+            self._save_phase()
             self.notify()
 
     async def _reconcile(self, turn_id: str) -> None:
@@ -386,12 +392,11 @@ class Session:
 
     def changed(self) -> None:
         self.version += 1
+        self._save_phase()
         self.notify()
-        if self.record.phase != self.turn.state:  # a restart trusts only the host's history, so no answer waits for it
-            self.broker.loop.call_soon(self._save_phase)
 
     def _save_phase(self) -> None:
-        if self.record.phase != self.turn.state:
+        if self.turn.state not in (self.record.phase, "not_loaded"):
             self.save()
 
     def save(self) -> None:

@@ -1,5 +1,13 @@
+import asyncio
 import sqlite3
 from contextlib import closing
+
+import pytest
+
+from bridgespec_broker import port
+from bridgespec_broker.broker import Broker
+from bridgespec_broker.permits import Permit, Permits
+from bridgespec_broker.store import Store
 
 
 def listed(desktop):
@@ -56,3 +64,27 @@ def test_a_store_of_another_format_is_refused_by_name_and_left_alone(run, home):
     ended = run("--", "ENGINE")
     assert (ended.returncode, path.read_bytes()) == (2, before)
     assert "store format 7" in ended.stderr
+
+
+@pytest.mark.parametrize(
+    ("failure", "phase"), [(None, "running"), (port.RefusedError, "idle"), (port.UncertainError, "unconfirmed")]
+)
+def test_the_stored_phase_tells_how_the_first_message_went(home, failure, phase):
+    class Host:
+        async def start_thread(self, spec):
+            return port.ThreadView("C", "C", spec.provider, spec.model, spec.effort, spec.cwd, spec.permissions)
+
+        async def start_turn(self, thread_id, spec, message):
+            if failure:
+                raise failure
+            return "T"
+
+    async def create(store):
+        broker = Broker(Host(), store, Permits([Permit("*", "*")], None))
+        broker.report(port.ParentOpened("P", str(home), port.Permissions()))
+        who = {"agent_type": "openai_child", "model": "m", "reasoning_effort": "high", "task_name": "t"}
+        await broker.call(port.ToolCall("P", "U", "create", "openai_child", who | {"message": "Go", "wait_ms": 0}))
+        return store.find("C").phase
+
+    with closing(Store(home)) as store:
+        assert asyncio.run(create(store)) == phase
