@@ -87,6 +87,7 @@ def test_wrong_expectation_fails_with_its_step(bridgespec, tmp_path):
     "step",
     [
         "child: {finishes: There is no child.}",
+        "desktop: {interrupts: }",
         "engine: {next: sned, does: refuse}",
         "parent: {requests: {method: future/ask, params: 5}}",
     ],
@@ -103,7 +104,7 @@ def test_step_that_cannot_be_played_is_not_a_pass(bridgespec, tmp_path, step):
         (HEAD + "  - parent: {creates: $a}\n    retruns: {}\n", r"mine.yaml:5: steps.1.retruns: unknown key"),
         (HEAD + "  - parent: {creates: $a, says: b}\n", r"mine.yaml:4: .*exactly one of"),
         (HEAD + "  - parent: {openai_child: {}}\n    refused: NO\n", r"mine.yaml:5: .*no error code 'NO'"),
-        (HEAD + "  - desktop: {interrupts: }\n", r"mine.yaml:4: .*interrupts is empty"),
+        (HEAD + "  - desktop:\n", r"mine.yaml:4: .*desktop is empty"),
         (HEAD + "  - parent: {says: a, says: b}\n", r"mine.yaml:4: .*twice"),
         (HEAD + "  - parent: {says: [}\n", r"mine.yaml:4: not valid YAML"),
         (HEAD.replace("CALL-3", "CALL-99") + "  - pause_ms: 1\n", r"mine.yaml:2: .*no rule 'CALL-99'"),

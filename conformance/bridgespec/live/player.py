@@ -18,6 +18,8 @@ from bridgespec_spec import rules
 
 #: Restarts the target once every case that shares it has come this far. Takes whether to kill it.
 Restart = Callable[[bool], Awaitable[None]]
+#: Left empty, these would do nothing, and the case would pass for nothing.
+_NEED_A_VALUE = ("calls", "opens", "forks", "interrupts", "resumes", "requests", "notifies", "unloads", "repeats_end")
 
 
 class Player(Cast):
@@ -87,6 +89,9 @@ class Player(Cast):
             await self._conclude(one, pending)
 
     async def _prepare(self, step: Step) -> None:
+        action = step.parent or step.child or step.desktop or step.engine
+        if action and action.verb in _NEED_A_VALUE and getattr(action, action.verb) is None:
+            raise ImpossibleStepError(f"{action.verb} is empty")
         if step.parent:
             await models.make_ready(self, step.parent, speak_only_if_awake=step.optional and not step.has_answer)
         elif step.desktop:

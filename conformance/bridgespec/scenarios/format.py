@@ -55,8 +55,6 @@ class OneOf(Strict):
     def _has_one_verb(self) -> Self:
         if len(self.model_fields_set.intersection(self.VERBS)) != 1:
             raise ValueError(f"needs exactly one of {', '.join(self.VERBS)}")
-        if getattr(self, self.verb) is None and type(self).model_fields[self.verb].annotation is not Any:
-            raise ValueError(f"{self.verb} is empty")
         return self
 
 
@@ -210,6 +208,8 @@ class Step(OneOf):
 
     @model_validator(mode="after")
     def _can_be_played(self) -> Self:
+        if getattr(self, self.verb) is None:
+            raise ValueError(f"{self.verb} is empty")
         if (self.repeat or self.together) and self.unrolled > _MOST_UNROLLED:
             raise ValueError(f"it stands for over {_MOST_UNROLLED:,} steps")
         if self.returns is not None and self.refused is not None:
