@@ -16,9 +16,9 @@ from bridgespec.trace import Json, Record, dump_json, parse_json
 FORMAT = 1
 #: Well above the largest frames seen, which are histories with images in them.
 MAX_LINE_BYTES = 256 * 2**20
-#: Records are decoded a block at a time, and a block this small stays in the processor's cache until it is judged.
-_BLOCK_BYTES = 2**15
-_OPENING_BLOCKS = 32
+#: Decoding and judging are each quicker for running a while without the other.
+_BLOCK_BYTES = 2**17
+_OPENING_BLOCKS = 8
 _STORED = {"from": "source", "to": "to", "frame": "frame", "raw": "raw", "mark": "mark", "detail": "detail"}
 _ROUTES = {"desktop": ("bridge",), "engine": ("bridge",), "bridge": ("desktop", "engine"), None: ()}
 _decode_record = msgspec.json.Decoder(Record).decode
@@ -107,6 +107,8 @@ class Recording:
             return msgspec.convert(value, Record)
         except msgspec.ValidationError as error:
             raise self._error(number, str(error)) from None
+        except UnicodeEncodeError:
+            raise self._error(number, 'a key, "from" or "to" holds a lone surrogate') from None
 
     def _parse(self, number: int, line: bytes) -> Any:
         if len(line) >= MAX_LINE_BYTES:

@@ -132,3 +132,10 @@ def test_what_is_kept_follows_the_live_threads(monkeypatch):
     body, positions = GLM.read_bytes().partition(b"\n")[2], itertools.count()
     few = kept_after(30)
     assert kept_after(150) - few < 1000, "fewer than ten objects for each family that has gone"
+
+
+def test_lone_surrogate_in_a_key_is_refused_with_its_line(bridgespec, tmp_path):
+    (tmp_path / "odd.jsonl").write_text('{"recording": "odd"}\n{"t_ms": 1, "\\ud800": 1, "mark": "note"}\n')
+    run = bridgespec("check", "odd.jsonl")
+    assert run.status == 2
+    assert "odd.jsonl:2" in run.output

@@ -19,7 +19,7 @@ from bridgespec.judge.model import (
     Thread,
     Turn,
 )
-from bridgespec.judge.strings import strings_in
+from bridgespec.judge.strings import all_text
 from bridgespec.text import brief
 from bridgespec.trace import Json
 from bridgespec_spec import advertised_schema, call_faults, error_codes, max_active_children, rules
@@ -111,9 +111,9 @@ class Admission(Checker):
     def _look_for_disclosure(self, call: Call) -> None:
         foreign = self.ledger.threads.get(str(call.arguments.get("thread_id")))
         if isinstance(foreign, Child) and foreign.parent and foreign.parent is not call.caller:
-            private = [foreign.parent.id, *foreign.turns]
-            told = next((name for name in private if any(name in text for text in strings_in(call.payload))), None)
-            self.expect("IDENT-5", told is None, "nothing of a foreign child in the refusal", "{0}", call.payload)
+            said = all_text(call.payload)
+            told = any(name in said for name in (foreign.parent.id, *foreign.turns))
+            self.expect("IDENT-5", not told, "nothing of a foreign child in the refusal", "{0}", call.payload)
 
     def _compare_strangers(self, call: Call) -> None:
         named = call.arguments.get("thread_id")

@@ -7,13 +7,11 @@ from bridgespec.judge.checker import Checker
 from bridgespec.judge.checkers import codes
 from bridgespec.judge.frames.reading import obj
 from bridgespec.judge.model import Call, Cause, Child
-from bridgespec.judge.strings import strings_in
+from bridgespec.judge.strings import SEPARATOR, all_text, strings_in
 from bridgespec_spec import protected_fields, protected_roles
 
 #: Shorter request values, such as a task named "check", turn up in honest prose.
 _SHORTEST_ECHO = 10
-#: Keeps a search from matching across two texts.
-_SEPARATOR = "\0\uffff"
 
 
 class Judgments(Checker):
@@ -40,7 +38,7 @@ class Judgments(Checker):
             self.expect("PROT-3", complete, "required_fields {0}", "{1}", fields, listed)
             created = payload.get("child_created")
             self.expect("PROT-3", created is False, "child_created false", "{0}", created)
-            said = _SEPARATOR.join(strings_in(payload))
+            said = all_text(payload)
             echo = next((value for value in _private_values(call) if value in said), None)
             self.expect("PROT-3", echo is None, "nothing of the request in the refusal", "{0}", echo)
         unfilled = [name for name in fields if not str(call.arguments.get(name) or "").strip()]
@@ -103,4 +101,4 @@ def _private_values(call: Call) -> list[str]:
 @cache
 def _public_names() -> str:
     roles = [name for role, judge in protected_roles().items() for name in (role, judge.model)]
-    return _SEPARATOR.join([*protected_fields(), "thread_id", "reply_to", "wait_ms", "fork_turns", *roles])
+    return SEPARATOR.join([*protected_fields(), "thread_id", "reply_to", "wait_ms", "fork_turns", *roles])

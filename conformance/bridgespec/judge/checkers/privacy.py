@@ -8,7 +8,7 @@ from bridgespec.judge.checkers.waits import held_back
 from bridgespec.judge.ledger import Ledger
 from bridgespec.judge.model import RECENT, Approval, Call, Child, Command, Debt, Parent, Thread
 from bridgespec.judge.settings import Settings, is_wider
-from bridgespec.judge.strings import strings_in
+from bridgespec.judge.strings import all_text
 from bridgespec.results import Finding
 from bridgespec.text import brief
 from bridgespec.trace import Json
@@ -62,11 +62,9 @@ class Privacy(Checker):
             )
 
     def _look_for_thoughts(self, parent: Thread, value: object) -> None:
-        texts = strings_in(value)
+        said = all_text(value)
         for child, thought in self._thoughts[parent]:
-            leaked = any(thought in text for text in texts) and not any(
-                thought in text for text in _public_texts(child)
-            )
+            leaked = thought in said and not any(thought in text for text in _public_texts(child))
             self.expect("PRIV-6", not leaked, "no reasoning in results and events", "{0}", thought)
 
     def approval_asked(self, approval: Approval) -> None:

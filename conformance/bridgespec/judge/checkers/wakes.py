@@ -9,7 +9,7 @@ from bridgespec.judge.checkers.lifecycle import OVERTAKEN_MS
 from bridgespec.judge.ledger import Ledger
 from bridgespec.judge.model import Call, Child, Command, Debt, DesktopAction, Parent, Thread, Turn
 from bridgespec.judge.settings import first_difference
-from bridgespec.judge.strings import strings_in
+from bridgespec.judge.strings import all_text
 from bridgespec.trace import Json
 
 #: A shorter message, such as "Done.", may turn up in the bridge's own words by chance.
@@ -71,7 +71,8 @@ class Wakes(Checker):
             said = [m.text for child in parent.children.values() for m in child.messages]
             said += [child.turn.final[1] for child in parent.children.values() if child.turn and child.turn.final]
             quotes = [wrapper.OPENING, *(text for text in said if text and len(text) >= _SHORTEST_QUOTE)]
-            quoted = any(quote in value for value in strings_in(command.context) for quote in quotes)
+            context = all_text(command.context)
+            quoted = any(quote in context for quote in quotes)
             self.expect("EVENT-4", not quoted, "no child's words in the wake", "{0}", command.context)
         changed = first_difference(parent.settings, command.wanted)
         self.expect("EVENT-6", not changed, "a wake that leaves the parent's {0} at {1}", "{2}", *(changed or ()))
