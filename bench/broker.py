@@ -15,7 +15,6 @@ import psutil
 
 from bench.measuring import ENV, SCRIPTS, Row, resident
 from bridgespec.engine.server import Engine
-from bridgespec.live import engine_stub
 
 ENGINE = [sys.executable, str(Path(__file__).with_name("stream_engine.py"))]
 _HANDSHAKE = {"capabilities": {"experimentalApi": True}}
@@ -73,24 +72,22 @@ def recording(folder: Path) -> Iterator[Row]:
 
 
 class _Rig:
-    """Both neighbours of a broker in one thread: its stdio, and the simulated engine behind a loopback relay."""
+    """Both neighbours of a broker in one thread: its stdio, and the simulated engine behind a relay."""
 
     def __init__(self, home: Path) -> None:
-        with socket.create_server(("127.0.0.1", 0)) as server:
-            stub = [sys.executable, engine_stub.__file__, str(server.getsockname()[1]), "bench"]
+        with socket.create_server(str(home / "engine.sock"), family=socket.AF_UNIX) as server:
+            relay = [sys.executable, str(Path(__file__).with_name("socket_engine.py")), server.getsockname()]
             self.broker = subprocess.Popen(
-                broker_command(home, stub), stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, env=ENV
+                broker_command(home, relay), stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, env=ENV
             )
             self._socket = server.accept()[0]
-        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._lines = self._socket.makefile("rb")
-        self._lines.readline()
         self._unsent: list[dict] = []
         self.engine = Engine(lambda frame, scope: self._unsent.append(frame))
 
     def _exchange(self) -> dict:
         if data := "".join(json.dumps(frame) + "\n" for frame in self._unsent).encode():
-            self._socket.sendall(engine_stub.STDOUT + len(data).to_bytes(4) + data)
+            self._socket.sendall(data)
         self._unsent.clear()
         return json.loads(self._lines.readline())
 
@@ -117,7 +114,8 @@ class _Rig:
         self.broker.communicate()
 
 
-def calling(folder: Path) -> Iterator[Row]:
+def _call_times(folder: Path) -> tuple[float, float]:
+    folder.mkdir()
     rig = _Rig(folder)
     rig.desktop("initialize", _HANDSHAKE)
     rig.desktop("thread/start", {"model": "glm-5.3-flash", "modelProvider": "aicli_glm", "cwd": str(folder)})
@@ -131,6 +129,11 @@ def calling(folder: Path) -> Iterator[Row]:
     status = {"action": "status", "thread_id": child["thread_id"]}
     statuses = [rig.call("openai_child_control", status)[0] for _ in range(3000)]
     rig.close()
+    return statistics.median(creates), statistics.median(statuses)
+
+
+def calling(folder: Path) -> Iterator[Row]:
+    creates, statuses = zip(*(_call_times(folder / str(number)) for number in range(9)), strict=True)
     for what, times, most in (("create a child", creates, 1.0), ("status", statuses, 0.16)):
         ms = 1000 * statistics.median(times)
-        yield Row(f"{what}, median of {len(times):,}", f"{ms:.2f} ms", f"{most} ms", ms <= most)
+        yield Row(what, f"{ms:.2f} ms ({1000 * min(times):.2f} to {1000 * max(times):.2f})", f"{most} ms", ms <= most)
