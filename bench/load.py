@@ -91,14 +91,15 @@ def loading(_: Path | None = None, parents: int = 100, count: int = 10) -> Itera
     calls = children * CALLS_PER_CHILD
     for binding, target in (("stdio", reference_target()), ("HTTP", load_target(Path("reference-http")))):
         costs = asyncio.run(generations(target, parents, count))
-        first, last = (1000 * cpu / calls for cpu, _ in (costs[1], costs[-1]))  # the very first also pays for imports
+        # The best of three, since a busy spell of the machine only ever adds time.
+        first, last = (1000 * min(cpu for cpu, _ in some) / calls for some in (costs[:3], costs[-3:]))
         rate = calls * count / sum(seconds for _, seconds in costs)
         what = f"{binding}: {parents} parents with {len(SLOTS)} active children each"
         yield Row(
             what, f"{calls * count:,} calls, {rate:,.0f}/s with the runner", "none lost, doubled or misrouted", True
         )
         yield Row(
-            f"{binding}: broker CPU per call, after {children:,} children and after {children * (count - 1):,}",
+            f"{binding}: broker CPU per call, among the first {3 * children:,} children and the last",
             f"{first:.2f} ms; {last:.2f} ms",
             "no growth",
             last <= first * NOISE,

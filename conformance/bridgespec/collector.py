@@ -10,10 +10,7 @@ def rare_collections(every: int) -> Iterator[None]:
     """`every` is in new objects, and so bounds the garbage that waits."""
     thresholds = gc.get_threshold()
     gc.set_threshold(every, 1, 1)
-    # Modules and schemas would otherwise be walked each time, and would put full collections off.
-    gc.freeze()
     try:
         yield
     finally:
-        gc.unfreeze()
         gc.set_threshold(*thresholds)

@@ -15,6 +15,7 @@ RequestId = int | float | str
 # Twice what the engine's own parser accepts. Deeper values are read as null; the line itself still passes whole.
 MAX_DEPTH = 256
 _NOT_DECODED = (msgspec.DecodeError, ValueError, RecursionError)
+_OPENING = re.compile(rb'\{"method": ?"[^"\\]+", ?"params": ?\{"threadId": ?"[^"\\]+"')
 
 
 class _Thread(msgspec.Struct, gc=False):
@@ -58,12 +59,10 @@ def envelope(line: bytes) -> Envelope:
         )
 
 
-def envelopes(lines: list[bytes]) -> list[Envelope]:
-    """Without a Python call for each line, unless one of them is odd."""
-    try:
-        return list(map(_decode_envelope, lines))
-    except _NOT_DECODED:
-        return list(map(envelope, lines))
+def opening(line: bytes) -> bytes | None:
+    """The start of a line, if it already tells the method and the thread, as the engine's deltas do."""
+    found = _OPENING.match(line)
+    return found[0] if found else None
 
 
 def parse(line: bytes) -> Any:

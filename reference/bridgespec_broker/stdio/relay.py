@@ -14,7 +14,7 @@ from typing import Any
 
 from bridgespec_broker.errors import warn_of_fault
 from bridgespec_broker.port import REPLY_LIMIT_S, Json, NoReplyError, RefusedError, UncertainError, encode
-from bridgespec_broker.stdio.frames import Frame, RequestId, dig, envelope, envelopes, text
+from bridgespec_broker.stdio.frames import Frame, RequestId, dig, envelope, opening, text
 from bridgespec_broker.stdio.pipes import LineReader, LineWriter
 
 Replacement = Sequence[Frame] | None
@@ -23,6 +23,8 @@ ResponseHook = Callable[[Frame, Frame], Replacement]  # takes the request and it
 
 # The engine gives this code to every request that it turns down without acting.
 _REFUSED = -32600
+# Comparing a line with more openings than this would cost more than decoding it.
+_MOST_STREAMS = 16
 
 
 class EngineError(Exception):
@@ -170,11 +172,13 @@ class Relay:
         self.to_desktop.write([frame.line for frame in _run(hooks, response)])
 
     def _engine_lines(self, lines: list[bytes]) -> None:
-        """The hot path. A stream repeats one envelope, which is judged once, and what passes goes out in one write."""
-        unsent, last_passed = 0, None
-        for index, head in enumerate(envelopes(lines)):
-            if head == last_passed:
+        """The hot path. A stream repeats one opening, which is judged once, and what passes goes out in one write."""
+        unsent = 0
+        passing: tuple[bytes, ...] = ()
+        for index, line in enumerate(lines):
+            if line.startswith(passing):
                 continue
+            head = envelope(line)
             if head.method is None:
                 route = self._route_response if head.id in self._awaited or self._is_own(head.id) else None
             elif head.method in self._engine_hooks:
@@ -182,12 +186,13 @@ class Relay:
             else:
                 route = self._route_hidden if (thread_id := head.thread_id) and self.hidden[thread_id] else None
             if route is None:
-                last_passed = head
+                if len(passing) < _MOST_STREAMS and (start := opening(line)):
+                    passing += (start,)
                 continue
             if unsent < index:
                 self.to_desktop.write(lines[unsent:index])
-            unsent, last_passed = index + 1, None
-            route(Frame(lines[index], head))
+            unsent, passing = index + 1, ()
+            route(Frame(line, head))
         if unsent < len(lines):
             self.to_desktop.write(lines[unsent:])
 
