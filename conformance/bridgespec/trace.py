@@ -9,7 +9,7 @@ Json = dict[str, Any]
 Party = Literal["desktop", "bridge", "engine"]
 
 
-class Record(msgspec.Struct, omit_defaults=True, gc=False):
+class Record(msgspec.Struct, omit_defaults=True):
     """One line of a recording: a frame, a line that is no JSON object (`raw`), or a `mark`."""
 
     t_ms: float
