@@ -74,6 +74,21 @@ def test_filter_that_matches_nothing_is_an_error(bridgespec):
     assert "matches no case" in run.output
 
 
+def test_late_wake_that_a_prompt_has_joined_need_not_be_interrupted(bridgespec, tmp_path):
+    steps = """
+      - parent: {creates: $luna}
+      - engine: {next: wake, does: hold}
+      - child: {reports: This is on its way when the user stops the parent.}
+      - desktop: {interrupts: $parent}
+      - engine: {next: turn/start, does: hold}
+      - {desktop: {prompts: Go on after all.}, later: $prompt}
+      - engine: {releases: all}
+    """
+    (tmp_path / "mine.yaml").write_text(HEAD + steps)
+    run = bridgespec("run", "mine.yaml")
+    assert {case["verdict"] for case in run.cases.values()} == {"pass"}
+
+
 def test_wrong_expectation_fails_with_its_step(bridgespec, tmp_path):
     steps = "  - parent: {creates: $luna}\n\n  - child: {reports: 一半}\n    returns: {delivered: false}\n"
     (tmp_path / "我的 case.yaml").write_text(HEAD + steps, encoding="utf-8-sig", newline="\r\n")

@@ -65,6 +65,9 @@ class Lifecycle(Checker):
 
     def desktop_acted(self, parent: Parent, action: DesktopAction) -> None:
         running = [(child, turn) for child in parent.children.values() if (turn := child.active_turn)]
+        if action == "prompt" and parent.turn:
+            # The prompt has joined the turn that a late wake began, so that turn is now the user's own.
+            self._to_stop.get(parent, {}).pop(parent.turn, None)
         if action not in ("stop", "delete"):
             self.saw(*(("LIFE-5",) if running else ()))
             return
