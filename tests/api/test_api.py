@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import re
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import pytest
 
 import bridgespec
 from bridgespec.cli import main
+from bridgespec.live.session import Scope
 from bridgespec_spec import FIXTURES_DIR
 from tests import bridges
 
@@ -69,3 +71,14 @@ def test_importing_the_package_and_the_plugin_loads_nothing_else():
     )
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert loaded.split() == ["bridgespec", "bridgespec.pytest_plugin"]
+
+
+def test_a_finished_run_leaves_no_trace_in_memory():
+    def scopes():
+        gc.collect()
+        gc.collect()
+        return sum(type(thing) is Scope for thing in gc.get_objects())
+
+    before = scopes()
+    bridgespec.run(only=CASE)
+    assert scopes() <= before
