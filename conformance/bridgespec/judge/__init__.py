@@ -42,7 +42,6 @@ class Judge:
         self._written_off: set[tuple[str, object]] = set()
         self._audited_ms = 0.0
         self._ending = False
-        self._timed = not self.ledger.staged
 
     def read(self, record: Record) -> None:
         self.verdicts.record = record
@@ -60,14 +59,14 @@ class Judge:
                 lift(record)
             else:
                 self.read(record)
-            if abs(relay.alive_ms - self._audited_ms) > RECORDED_GRACE_MS and self._timed and not self._ending:
+            if abs(relay.alive_ms - self._audited_ms) > RECORDED_GRACE_MS and not (self.ledger.staged or self._ending):
                 self._audit()
         self.finish()
 
     def finish(self) -> None:
         if not self._ending:
             self.relay.finish()
-            if self._timed:
+            if not self.ledger.staged:
                 self._audit()
 
     def owed(self, scope: Any, parents: Iterable[Parent]) -> list[Debt]:

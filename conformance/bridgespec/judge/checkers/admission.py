@@ -20,7 +20,7 @@ from bridgespec.judge.model import (
     Turn,
 )
 from bridgespec.judge.strings import all_text
-from bridgespec.text import brief
+from bridgespec.text import brief, utf16_units
 from bridgespec.trace import Json
 from bridgespec_spec import advertised_schema, call_faults, error_codes, max_active_children, rules
 
@@ -240,7 +240,7 @@ def _stricter_readings(call: Call) -> Iterator[Cause]:
             why = f"{name} accepted: {value} is an integer"
         elif type(value) is str and not value.isascii():
             limit = obj(advertised_schema(call.tool)["properties"].get(name)).get("maxLength", NEVER)
-            if len(value.encode("utf-16-le", "surrogatepass")) <= 2 * limit:
+            if utf16_units(value) <= limit:
                 continue
             why = f"{name} accepted: it has {len(value)} code points"
         else:

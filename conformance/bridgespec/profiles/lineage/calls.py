@@ -132,8 +132,7 @@ class Calls(ProfileChecker):
             self.fail(rule, certain.codes[0] if certain else "the call carried out", "refused with {0}", call.payload)
 
     def _check_success(self, call: Call) -> None:
-        wrong = problems("lineage/result", call.payload)
-        self.expect("LIN-14", not wrong, "a result that follows lineage/result", "{0}", wrong and wrong[0].message)
+        self.follows("LIN-14", "lineage/result", call.payload)
         node = self._tree.nodes.get(call.child)
         if node is None:
             # A follow-up may be queued, or name a session from before the trace.

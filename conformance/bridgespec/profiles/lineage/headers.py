@@ -4,7 +4,6 @@ from bridgespec.judge.frames.reading import obj
 from bridgespec.judge.model import Child, Parent
 from bridgespec.profiles._methods import MethodCall, MethodChecker
 from bridgespec.profiles.lineage.starts import tree_of
-from bridgespec_spec import problems
 
 
 class Headers(MethodChecker):
@@ -25,8 +24,8 @@ class Headers(MethodChecker):
             closed = isinstance(thread, Parent) and not thread.opened
             self.expect("LIN-4" if restarted else "LIN-1", closed, "its header", "the error {0}", call.code)
             return
-        wrong, header = problems("lineage/header", call.result), obj(call.result.get("header"))
-        self.expect("LIN-1", not wrong, "a result that follows lineage/header", "{0}", wrong and wrong[0].message)
+        self.follows("LIN-1", "lineage/header", call.result)
+        header = obj(call.result.get("header"))
         wanted = {
             "id": node.thread.id,
             "parentSession": node.caller and node.caller.thread.id,

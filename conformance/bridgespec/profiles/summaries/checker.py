@@ -10,7 +10,6 @@ from bridgespec.judge.model import Child, Command, Debt, Parent, Thread, Turn
 from bridgespec.profiles.summaries.notes import PREFIX, Note, Notes
 from bridgespec.recorder import is_scrubbed
 from bridgespec.trace import Json, Record
-from bridgespec_spec import problems
 
 _STARTED, _COMPLETED, _MESSAGE_DELTA = "item/started", "item/completed", "item/agentMessage/delta"
 _PART, _DELTA = "item/reasoning/summaryPartAdded", "item/reasoning/summaryTextDelta"
@@ -132,9 +131,7 @@ class Summaries(ProfileChecker):
     def _is_shaped(self, schema: str, value: Json, item: Json) -> bool:
         if not self.expect("SUM-2", not item.get("content"), "a summary without content", "{0}", item.get("content")):
             return False
-        wrong = problems(schema, value)
-        cause = wrong and f"{wrong[0].path}: {wrong[0].message}"
-        return self.expect("SUM-4", not wrong, "a summary that follows {0}", "{1}", schema, cause)
+        return self.follows("SUM-4", schema, value)
 
     def _is_copy(self, note: Note, item: Json) -> bool:
         held = "".join(item["summary"])

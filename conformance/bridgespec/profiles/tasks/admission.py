@@ -10,7 +10,7 @@ from bridgespec.profiles.permits.grants import EVERYTHING, grants_of
 from bridgespec.profiles.tasks.grounds import grounds
 from bridgespec.profiles.tasks.model import MAKERS, PREFIX, TOOLS, Job, Letter, TaskChecker
 from bridgespec.trace import Json
-from bridgespec_spec import advertised_schema, call_faults, error_codes, limit, problems
+from bridgespec_spec import advertised_schema, call_faults, error_codes, limit
 
 #: git may take this long on the runner's small repositories before the answer is due.
 _WORKSPACE_MS = 20_000
@@ -90,13 +90,11 @@ class Admission(TaskChecker):
         if call.success and must:
             self.fail(must.rule, "refused with {0}, since {1}", "the call succeeded", must.codes[0], must.why)
         elif call.success:
-            wrong = problems(f"tasks/{job.kind}_result", result)
-            texts = "a result that follows {0}", "{1}"
-            job.sound = self.expect("TASK-2", not wrong, *texts, f"tasks/{job.kind}_result", wrong and wrong[0])
+            job.sound = self.follows("TASK-2", f"tasks/{job.kind}_result", result)
             if isinstance(named := result.get("operationId"), str):
                 self.board.operations.setdefault((call.thread_id, named), job)
         else:
-            self.expect("TASK-2", not problems("core/error", result), "the core's refusal", "{0}", result)
+            self.follows("TASK-2", "core/error", result)
             if fitting := [cause for cause in causes if call.code in cause.codes]:
                 self.saw(*(cause.rule for cause in fitting if cause.certain))
             elif must:

@@ -57,8 +57,7 @@ class Cards(MethodChecker):
             rule = _ACCEPTANCE if call.method != _LIST and call.result is not None else "TASK-2"
             self.expect(rule, code and call.code == code, "{0}", "{1}", code or "a result", call.code or call.result)
             return
-        wrong = problems(f"tasks/{schemas['result']}", call.result)
-        if not self.expect("TASK-2", not wrong, "a result that follows its schema", "{0}", wrong and wrong[0]):
+        if not self.follows("TASK-2", f"tasks/{schemas['result']}", call.result):
             return
         if task and call.method != _LIST:
             task.verdict = call.params["verdict"], call.params["by"]
