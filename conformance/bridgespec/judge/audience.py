@@ -6,8 +6,19 @@ from typing import Concatenate, ParamSpec, TypeVar
 from bridgespec.judge.checker import Checker, ProfileChecker
 
 _Arguments = ParamSpec("_Arguments")
+_Handler = TypeVar("_Handler")
 _Result = TypeVar("_Result")
 _Wanted = TypeVar("_Wanted", bound=Checker)
+
+
+class _ByKind(dict[str, list[_Handler]]):
+    """For each kind of call or command, the methods that are not marked for `only` others."""
+
+    def __init__(self, handlers: list[_Handler]) -> None:
+        self._handlers = handlers
+
+    def __missing__(self, kind: str) -> list[_Handler]:
+        return self.setdefault(kind, [tell for tell in self._handlers if kind in getattr(tell, "kinds", [kind])])
 
 
 class Audience:
@@ -18,10 +29,10 @@ class Audience:
         self.profiles = [checker for checker in checkers if isinstance(checker, ProfileChecker)]
         self.opened = self._of(Checker.opened)
         self.desktop_acted = self._of(Checker.desktop_acted)
-        self.called = self._of(Checker.called)
-        self.answered = self._of(Checker.answered)
-        self.commanded = self._of(Checker.commanded)
-        self.concluded = self._of(Checker.concluded)
+        self.called = _ByKind(self._of(Checker.called))
+        self.answered = _ByKind(self._of(Checker.answered))
+        self.commanded = _ByKind(self._of(Checker.commanded))
+        self.concluded = _ByKind(self._of(Checker.concluded))
         self.turn_began = self._of(Checker.turn_began)
         self.thought = self._of(Checker.thought)
         self.turn_ended = self._of(Checker.turn_ended)
@@ -30,7 +41,7 @@ class Audience:
         self.event_sent = self._of(Checker.event_sent)
         self.marked = self._of(Checker.marked)
         self.forget = self._of(Checker.forget)
-        self.causes = self._of(Checker.causes)
+        self.causes = _ByKind(self._of(Checker.causes))
         self.owed = self._of(Checker.owed)
 
     def _of(self, event: Callable[Concatenate[Checker, _Arguments], _Result]) -> list[Callable[_Arguments, _Result]]:

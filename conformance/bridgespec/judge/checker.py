@@ -2,14 +2,40 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, TypeVar
 
-from bridgespec.judge.model import Approval, Call, Cause, Child, Command, Debt, DesktopAction, Parent, Thread, Turn
+from bridgespec.judge.model import (
+    Approval,
+    Call,
+    CallKind,
+    Cause,
+    Child,
+    Command,
+    CommandKind,
+    Debt,
+    DesktopAction,
+    Parent,
+    Thread,
+    Turn,
+)
 from bridgespec.trace import Json, Record
 
 if TYPE_CHECKING:
     from bridgespec.judge.ledger import Ledger
+
+
+_Handler = TypeVar("_Handler", bound=Callable[..., object])
+
+
+def only(*kinds: CallKind | CommandKind) -> Callable[[_Handler], _Handler]:
+    """For an event about a call or a command: tell this method of these kinds alone."""
+
+    def mark(handler: _Handler) -> _Handler:
+        vars(handler)["kinds"] = kinds
+        return handler
+
+    return mark
 
 
 class Checker:

@@ -46,6 +46,8 @@ class Ledger:
         #: Those of the process before the latest restart.
         self.outlived: set[Thread] = set()
         self.restarted_at = 0
+        #: A neighbour has gone, so the bridge may stop or drop what it likes.
+        self.ending = False
         #: The runner has damaged one of the bridge's records.
         self.damaged = False
         #: A profile's checker knows the bridge's permits, so its policy is no longer a free ground for refusal.
@@ -152,7 +154,7 @@ class Ledger:
             self._used.add(call.parent)
             self.stirred.add(call.parent)
         self.attribution.called(call)
-        for tell in self.audience.called:
+        for tell in self.audience.called[call.kind]:
             tell(call)
 
     def answer(self, call: Call, success: bool | None, payload: Json) -> None:
@@ -164,7 +166,7 @@ class Ledger:
             call.parent.answered.append(call)
         self.attribution.answered(call)
         if success is not None:
-            for tell in self.audience.answered:
+            for tell in self.audience.answered[call.kind]:
                 tell(call)
 
     def command(self, command: Command) -> None:
@@ -182,7 +184,7 @@ class Ledger:
             self.stirred.add(command.parent)
         if command.kind == "send" and isinstance(command.thread, Child):
             command.thread.settings = command.thread.settings.overlaid(command.wanted)
-        for tell in self.audience.commanded:
+        for tell in self.audience.commanded[command.kind]:
             tell(command)
         if command.kind == "send" and command.call:
             command.call.command = command
@@ -201,7 +203,7 @@ class Ledger:
                 parent.trouble_at = self.at
             if isinstance(thread, Child) and command.kind == "send":
                 thread.troubled = True
-        for tell in self.audience.concluded:
+        for tell in self.audience.concluded[command.kind]:
             tell(command)
 
     def _take_effect(self, command: Command) -> None:

@@ -215,7 +215,7 @@ def _under_way_since(call: Call, parent: Parent) -> int:
 
 
 def causes_of(ledger: Ledger, call: Call) -> list[Cause]:
-    return [cause for causes in ledger.audience.causes for cause in causes(call)]
+    return [cause for causes in ledger.audience.causes[call.kind] for cause in causes(call)]
 
 
 def certain_cause(ledger: Ledger, call: Call) -> Cause | None:

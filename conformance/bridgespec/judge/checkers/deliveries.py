@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from bridgespec.judge.checker import Checker
+from bridgespec.judge.checker import Checker, only
 from bridgespec.judge.checkers import codes, wrapper
 from bridgespec.judge.checkers.admission import certain_cause
 from bridgespec.judge.checkers.snapshots import UNSURE
@@ -60,6 +60,7 @@ class Deliveries(Checker):
     def _mailbox(self, parent: Parent) -> _Mailbox:
         return self._mailboxes.get(parent) or self._mailboxes.setdefault(parent, _Mailbox())
 
+    @only("progress", "question")
     def called(self, call: Call) -> None:
         if isinstance(call, Message) and call.parent and call.child and call.child.kind == "background":
             self._mailbox(call.parent).messages.append(call)
@@ -70,9 +71,10 @@ class Deliveries(Checker):
             self._outcomes[child] = _Outcome(turn)
             self._mailbox(child.parent).turns.append(turn)
 
+    @only("deliver")
     def commanded(self, command: Command) -> None:
         parent = command.thread
-        if command.kind != "deliver" or not isinstance(parent, Parent):
+        if not isinstance(parent, Parent):
             return
         for item in rows(command.items) or [command.items]:
             text = wrapper.text_of(item)
@@ -205,9 +207,10 @@ class Deliveries(Checker):
     def _delivered(self, child: Child, plain: str) -> None:
         self.saw(plain, _flow_rule(child, plain))
 
+    @only("deliver", "wake")
     def concluded(self, command: Command) -> None:
         parent = command.thread
-        if not isinstance(parent, Parent) or command.kind not in ("deliver", "wake") or command.outcome == "accepted":
+        if not isinstance(parent, Parent) or command.outcome == "accepted":
             return
         # A bridge that let the parent be unloaded has not been let down by the engine: it still owes the event.
         own_doing = command.reason == "unloaded" and not parent.desktop_subscribed
@@ -226,6 +229,7 @@ class Deliveries(Checker):
         if own_doing:
             mailbox.turns += [o.turn for o in self._outcomes.values() if o.injection is command]
 
+    @only("progress", "question")
     def causes(self, call: Call) -> Iterator[Cause]:
         if not isinstance(call, Message) or call.parent is None:
             return

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from bridgespec.judge.checker import Checker
+from bridgespec.judge.checker import Checker, only
 from bridgespec.judge.checkers import codes
 from bridgespec.judge.ledger import Ledger
 from bridgespec.judge.model import (
@@ -54,9 +54,10 @@ class Lifecycle(Checker):
         )
         self._to_stop.setdefault(parent, {})[turn] = debt
 
+    @only("stop")
     def called(self, call: Call) -> None:
         child, parent = call.child, call.parent
-        if call.kind != "stop" or child is None or parent is None or not call.well_formed:
+        if child is None or parent is None or not call.well_formed:
             return
         if turn := child.active_turn:
             early = turn.started_at == NEVER or turn.shown_at == NEVER
@@ -95,6 +96,7 @@ class Lifecycle(Checker):
         if turn := approval.child.active_turn:
             turn.may_stop |= approval.child.kind != "background"
 
+    @only("discard", "interrupt")
     def commanded(self, command: Command) -> None:
         child, parent = command.thread, command.parent
         if not isinstance(child, Child) or parent is None or child.kind == "profile":
@@ -116,6 +118,7 @@ class Lifecycle(Checker):
                 "LIFE-5", turn.may_stop, "the turn left to run, since nothing stopped it", "the bridge interrupted it"
             )
 
+    @only("send", "interrupt")
     def concluded(self, command: Command) -> None:
         parent, thread = command.parent, command.thread
         if command.kind == "send" and command.outcome == "uncertain" and thread and (turn := thread.active_turn):
@@ -146,9 +149,10 @@ class Lifecycle(Checker):
             if not raced:
                 self.fail(debt.rule, debt.what, "the turn ran on until it was {0}", turn.status)
 
+    @only("stop")
     def answered(self, call: Call) -> None:
         turn = call.child.active_turn if call.child else None
-        if call.kind != "stop" or call.success or turn is None or call.parent is None or gave_up_waiting(call):
+        if call.success or turn is None or call.parent is None or gave_up_waiting(call):
             return
         debt = self._to_stop.get(call.parent, {}).pop(turn, None)
         if debt and debt.rule == _BEFORE_START and call.code in codes.ENGINE:

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterator
 
-from bridgespec.judge.checker import Checker
+from bridgespec.judge.checker import Checker, only
 from bridgespec.judge.checkers.waits import held_back
 from bridgespec.judge.ledger import Ledger
 from bridgespec.judge.model import RECENT, Approval, Call, Child, Command, Debt, Parent, Thread
@@ -43,6 +43,7 @@ class Privacy(Checker):
         if call.parent in self._thoughts:
             self._look_for_thoughts(call.parent, call.payload)
 
+    @only("deliver", "wake", "send")
     def commanded(self, command: Command) -> None:
         child, parent = command.thread, command.parent
         if parent and parent in self._thoughts and command.kind in ("deliver", "wake"):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from bridgespec.judge.checker import Checker
+from bridgespec.judge.checker import Checker, only
 from bridgespec.judge.checkers import codes
 from bridgespec.judge.checkers.admission import certain_cause
 from bridgespec.judge.model import CHILD_TOOL, NEVER, Call, Cause, Child, Debt, Message, Parent
@@ -39,10 +39,11 @@ def _names(call: Call, question: Message) -> bool:
 
 
 class Questions(Checker):
+    @only("send", "answer", "progress", "question")
     def causes(self, call: Call) -> Iterator[Cause]:
         if isinstance(call, Message):
             yield from self._causes_for_message(call)
-        elif call.kind in ("send", "answer") and call.tool == CHILD_TOOL:
+        else:
             possibilities = _possibilities(call)
             rows = [reply_outcome(has_thread=True, question_open=o, reply_to=r) for o, r in possibilities]
             refusals = [row for row in rows if row.code]
@@ -71,6 +72,7 @@ class Questions(Checker):
                 certain = any(surely_open(other, message.at) for other in others)
                 yield Cause("REPLY-5", codes.parent("QUESTION_ALREADY_PENDING"), "another question is open", certain)
 
+    @only("progress", "question")
     def answered(self, call: Call) -> None:
         if not isinstance(call, Message) or not call.success or call.parent is None or call.repeats:
             return

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from bridgespec.judge.checker import Checker
+from bridgespec.judge.checker import Checker, only
 from bridgespec.judge.checkers.admission import certain_cause
 from bridgespec.judge.checkers.judgments import misread_rule
 from bridgespec.judge.ledger import Ledger
@@ -43,6 +43,7 @@ class Sends(Checker):
             self._unused.clear()
             self._doubtful.clear()
 
+    @only("start_thread", "read", "resume", "send", "interrupt")
     def commanded(self, command: Command) -> None:
         child = command.thread
         if command.kind == "start_thread":
@@ -54,8 +55,9 @@ class Sends(Checker):
         elif command.kind in ("send", "interrupt", "resume") and child is None and self.ledger.staged:
             self.fail("IDENT-5", "no command for a thread that is nobody's child", "{0}", command.name)
 
+    @only("send")
     def concluded(self, command: Command) -> None:
-        if command.kind == "send" and command.thread and command.outcome == "uncertain":
+        if command.thread and command.outcome == "uncertain":
             self._doubtful[command.thread] = command
 
     def _thread_started(self, command: Command) -> None:

@@ -4,7 +4,7 @@ A snapshot may lag behind the engine, since the bridge needs time. It may never 
 behind what the bridge had already shown when the call was made.
 """
 
-from bridgespec.judge.checker import Checker
+from bridgespec.judge.checker import Checker, only
 from bridgespec.judge.checkers.questions import maybe_open, surely_open
 from bridgespec.judge.frames.reading import obj, rows, whole
 from bridgespec.judge.ledger import Ledger
@@ -12,7 +12,6 @@ from bridgespec.judge.model import NEVER, Call, Child, Command, Parent, Thread, 
 from bridgespec.trace import Json
 from bridgespec_spec import active_states
 
-_SNAPSHOT_CALLS = ("create", "send", "answer", "status", "wait", "stop")
 _SUCCESSES = ("completed", "completed_without_answer")
 _NO_TURN = ("not_loaded", "idle")
 #: States by which a bridge says that it does not know how the turn stands.
@@ -28,13 +27,14 @@ class Snapshots(Checker):
     def forget(self, thread: Thread) -> None:
         self._versioned.pop(thread, None)
 
+    @only("list", "create", "send", "answer", "status", "wait", "stop")
     def answered(self, call: Call) -> None:
         parent, payload = call.caller, call.payload
         if not call.success or call.repeats or not isinstance(parent, Parent):
             return
         if call.kind == "list":
             self._listed(call, parent)
-        elif call.kind in _SNAPSHOT_CALLS and not (call.child and call.child.kind == "one_shot"):
+        elif not (call.child and call.child.kind == "one_shot"):
             self.follows("CALL-5", "core/snapshot", payload)
             if call.child:
                 self._check(call.child, payload, call.at, call)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from bridgespec.judge.calls import wait_ms
-from bridgespec.judge.checker import Checker
+from bridgespec.judge.checker import Checker, only
 from bridgespec.judge.checkers.admission import certain_cause
 from bridgespec.judge.frames.reading import whole
 from bridgespec.judge.ledger import Ledger
@@ -53,9 +53,10 @@ class Waits(Checker):
         if message:
             self._changed_at[child] = message.at
 
+    @only("create", "send", "wait")
     def answered(self, call: Call) -> None:
         child = call.child
-        if not call.success or child is None or call.kind not in ("create", "send", "wait") or not call.well_formed:
+        if not call.success or child is None or not call.well_formed:
             return
         asked, took = wait_ms(call), call.answered_ms - call.t_ms
         if asked < _SHORTEST_TIMED_MS:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from bridgespec.judge.checker import Checker
+from bridgespec.judge.checker import Checker, only
 from bridgespec.judge.checkers import wrapper
 from bridgespec.judge.checkers.lifecycle import OVERTAKEN_MS
 from bridgespec.judge.ledger import Ledger
@@ -47,6 +47,7 @@ class Wakes(Checker):
     def _sleeper(self, parent: Parent) -> _Sleeper:
         return self._sleepers.get(parent) or self._sleepers.setdefault(parent, _Sleeper())
 
+    @only("deliver", "send", "wake", "interrupt")
     def commanded(self, command: Command) -> None:
         parent = command.thread
         if not isinstance(parent, Parent):
@@ -100,6 +101,7 @@ class Wakes(Checker):
                     "EVENT-12", "the parent able to answer", "its calls were withheld until the desktop resumed it"
                 )
 
+    @only("resume", "deliver", "wake")
     def concluded(self, command: Command) -> None:
         parent = command.thread
         if not isinstance(parent, Parent):
