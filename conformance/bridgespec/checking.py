@@ -17,7 +17,7 @@ from bridgespec.trace import Json
 from bridgespec_spec import rules
 
 
-@rare_collections(every=4_000)
+@rare_collections(every=20_000)
 def check_paths(paths: Sequence[Path], *, profiles: Sequence[str] = ()) -> Outcome:
     began = time.monotonic()
     cases, logs = [], []

@@ -3,7 +3,7 @@
 import codecs
 from collections.abc import Collection, Iterable, Iterator
 from io import BytesIO
-from itertools import chain, islice
+from itertools import chain, islice, starmap
 from pathlib import Path
 from typing import Any
 
@@ -37,12 +37,34 @@ class Recording:
         self.name: str = self.header["recording"]
 
     def __iter__(self) -> Iterator[Record]:
-        return chain.from_iterable(self._batches())
+        return filter(None, chain.from_iterable(list(starmap(self.record, lines)) for lines in self.batches()))
+
+    def batches(self) -> Iterator[Iterable[tuple[int, bytes]]]:
+        """The lines after the header, with their numbers."""
+        first = 1
+        for block in self._blocks():
+            lines = BytesIO(block).readlines()
+            skipped = max(0, self._header_line + 1 - first)
+            yield enumerate(lines[skipped:], first + skipped)
+            first += len(lines)
+
+    def record(self, number: int, line: bytes) -> Record | None:
+        """None for a blank line, and for a last one that is cut short."""
+        try:
+            record: Record | None = _decode_record(line)
+        except (ValueError, RecursionError):
+            record = self._parse_unusual(number, line)
+        if record is not None:
+            if record.to not in _ROUTES[record.source] and record.mark is None:
+                raise self._error(number, 'a record needs "from" and "to", one of them "bridge", or a "mark"')
+            record.at, record.scope = number, None
+        return record
 
     def at_lines(self, numbers: Collection[int]) -> Iterator[Record]:
         lines, passed = self._lines(), 0
         for number in sorted(n for n in numbers if n > self._header_line):
-            yield from self._records(number, list(islice(lines, number - passed - 1, number - passed)))
+            if record := self.record(number, next(islice(lines, number - passed - 1, None), b"")):
+                yield record
             passed = number
 
     def holds(self, signs: Collection[bytes], *, whole: bool) -> set[bytes]:
@@ -60,28 +82,6 @@ class Recording:
 
     def _lines(self) -> Iterator[bytes]:
         return chain.from_iterable(map(BytesIO, self._blocks()))
-
-    def _batches(self) -> Iterator[Iterable[Record]]:
-        first = 1
-        for block in self._blocks():
-            lines = BytesIO(block).readlines()
-            skipped = max(0, self._header_line + 1 - first)
-            yield self._records(first + skipped, lines[skipped:])
-            first += len(lines)
-
-    def _records(self, first: int, lines: list[bytes]) -> list[Record]:
-        records = []
-        for number, line in enumerate(lines, first):
-            try:
-                record: Record | None = _decode_record(line)
-            except (ValueError, RecursionError):
-                record = self._parse_unusual(number, line)
-            if record is not None:
-                if record.to not in _ROUTES[record.source] and record.mark is None:
-                    raise self._error(number, 'a record needs "from" and "to", one of them "bridge", or a "mark"')
-                record.at, record.scope = number, None
-                records.append(record)
-        return records
 
     def _parse_header(self, line: bytes) -> Json:
         if not line:

@@ -1,7 +1,6 @@
 """Real recordings get the verdicts that their headers promise, when checked and when replayed."""
 
 import gc
-import itertools
 import json
 import re
 import sys
@@ -11,7 +10,7 @@ import pytest
 
 from bridgespec.checking import check_recording
 from bridgespec.judge import Judge
-from bridgespec.recording import Recording
+from bridgespec.recording import Recording, write_recording
 from bridgespec.trace import Record
 from bridgespec_spec import FIXTURES_DIR, rules
 
@@ -113,12 +112,13 @@ def test_profile_that_shows_only_late_in_a_file_is_judged(bridgespec, tmp_path, 
     assert profile in {rules()[rule].profile for rule in result.exercised}
 
 
-def test_what_is_kept_follows_the_live_threads(monkeypatch):
+def test_what_is_kept_follows_the_live_threads(monkeypatch, tmp_path):
     monkeypatch.setattr("bridgespec.judge._THREADS_KEPT", 2)
 
     def kept_after(families):
-        judge = Judge({})
-        judge.read_all(record for number in range(families) for record in family(number))
+        path, judge = tmp_path / "long.jsonl", Judge({})
+        write_recording(path, {"recording": "long"}, (r for number in range(families) for r in family(number)))
+        judge.read_all(Recording(path))
         assert {finding.rule for finding in judge.verdicts.findings[None]} <= {"EVENT-16", "EVENT-17", "PRIV-10"}
         gc.collect()
         return sys.getallocatedblocks()
@@ -126,10 +126,10 @@ def test_what_is_kept_follows_the_live_threads(monkeypatch):
     def family(number):
         for line in re.sub(rb"[0-9a-f]{8}(?=-[0-9a-f]{4}-)", b"%08x" % number, body).splitlines():
             record = msgspec.json.decode(line, type=Record)
-            record.t_ms, record.at = record.t_ms + 20_000 * number, next(positions)
+            record.t_ms += 20_000 * number
             yield record
 
-    body, positions = GLM.read_bytes().partition(b"\n")[2], itertools.count()
+    body = GLM.read_bytes().partition(b"\n")[2]
     few = kept_after(30)
     assert kept_after(150) - few < 1000, "fewer than ten objects for each family that has gone"
 

@@ -1,16 +1,19 @@
 """The judge: reads a trace record by record, and says which rules it exercises and which it breaks."""
 
+import math
 from collections.abc import Collection, Iterable
 from typing import Any
 
 from bridgespec.judge.audience import Audience
 from bridgespec.judge.checker import Checker
 from bridgespec.judge.checkers import CORE_CHECKERS
+from bridgespec.judge.frames.express import Express
 from bridgespec.judge.frames.lift import Lift
 from bridgespec.judge.ledger import Ledger
 from bridgespec.judge.model import Debt, Parent
 from bridgespec.judge.verdicts import Verdicts
 from bridgespec.profiles import checkers_of
+from bridgespec.recording import Recording
 from bridgespec.results import Finding
 from bridgespec.trace import Json, Record
 from bridgespec_spec import limit, rules
@@ -20,7 +23,6 @@ ENGINE_PATIENCE_MS = 1000 * limit("engine_reply_seconds")
 #: In a recording nobody set deadlines. A debt counts as unpaid once the bridge has relayed a frame this much younger.
 RECORDED_GRACE_MS = 3_000
 _THREADS_KEPT = 512
-#: After these the bridge is shutting down, and may stop or drop what it likes.
 _ENDINGS = ("desktop_closed", "engine_exited")
 
 
@@ -40,38 +42,46 @@ class Judge:
         self.lift = Lift(self.ledger, self._profiles)
         self.relay = self.lift.relay
         self._written_off: set[tuple[str, object]] = set()
-        self._audited_ms = 0.0
-        self._ending = False
 
     def read(self, record: Record) -> None:
         self.verdicts.record = record
         if record.mark is not None:
             self._mark(record.mark, record.detail or {})
-        elif not self._ending and not (self._profiles and any([p.claims(record) for p in self._profiles])):  # noqa: C419 (each profile must see it)
+        elif not self.ledger.ending and not (self._profiles and any([p.claims(record) for p in self._profiles])):  # noqa: C419 (each profile must see it)
             self.lift.read(record)
 
-    def read_all(self, records: Iterable[Record]) -> None:
+    def read_all(self, recording: Recording) -> None:
         """A whole recording. Nobody marked its missed deadlines, unless the runner made it, so its times tell."""
-        verdicts, relay, lift, core_only = self.verdicts, self.relay, self.lift.read, not self._profiles
-        for record in records:
-            if core_only and record.mark is None and not self._ending:
+        verdicts, ledger, relay, lift, core_only = (
+            self.verdicts,
+            self.ledger,
+            self.relay,
+            self.lift.read,
+            not self._profiles,
+        )
+        audit_every_ms = math.inf if ledger.staged else RECORDED_GRACE_MS
+        express = Express(recording, ledger, self.lift, audit_every_ms)
+        # A profile must see every frame.
+        for record in express if core_only else recording:
+            if core_only and record.mark is None and not ledger.ending:
                 verdicts.record = record
                 lift(record)
             else:
                 self.read(record)
-            if abs(relay.alive_ms - self._audited_ms) > RECORDED_GRACE_MS and not (self.ledger.staged or self._ending):
+            if abs(relay.alive_ms - relay.audited_ms) > audit_every_ms and not ledger.ending:
+                express.hand_over()
                 self._audit()
         self.finish()
 
     def finish(self) -> None:
-        if not self._ending:
+        if not self.ledger.ending:
             self.relay.finish()
             if not self.ledger.staged:
                 self._audit()
 
     def owed(self, scope: Any, parents: Iterable[Parent]) -> list[Debt]:
         """Everything that the bridge has yet to send, for one case."""
-        if self._ending:
+        if self.ledger.ending:
             return []
         debts = list(self.relay.owed(scope))
         for parent in parents:
@@ -88,7 +98,7 @@ class Judge:
         ]
 
     def _audit(self) -> None:
-        now = self._audited_ms = self.relay.alive_ms
+        now = self.relay.audited_ms = self.relay.alive_ms
         debts = [debt for debt in self.relay.owed(None) if debt.due_ms + RECORDED_GRACE_MS < now]
         for debt in debts:
             self.relay.write_off(None, debt.at)
@@ -108,10 +118,10 @@ class Judge:
         if mark == "restart":
             self.finish()
             self.lift.restart()
-            self._ending = False
-            self._audited_ms = self.relay.alive_ms = self.verdicts.record.t_ms
+            self.ledger.ending = False
+            self.relay.audited_ms = self.relay.alive_ms = self.verdicts.record.t_ms
         elif mark in _ENDINGS:
-            self._ending = True
+            self.ledger.ending = True
         elif mark == "observed":
             self._observed(detail)
         self.ledger.mark(mark, detail)

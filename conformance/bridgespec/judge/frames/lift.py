@@ -39,12 +39,17 @@ class Lift:
         self._answered: deque[tuple[object, Call | Approval]] = deque(maxlen=64)
         #: Threads announced to the desktop before the reply that says whose they are.
         self._announced: deque[str] = deque(maxlen=64)
-        self._notifications: dict[str, Callable[[Thread, Json], None]] = {
+        #: The notifications that tell the ledger something.
+        self.of_parents: dict[str, Callable[[Parent, Json], None]] = {
+            "turn/started": self._turn_started,
+            "turn/completed": self._turn_completed,
+            "thread/status/changed": self._status_changed,
+            "thread/settings/updated": self._settings_updated,
+        }
+        self.of_children: dict[str, Callable[[Child, Json], None]] = {
             "turn/started": self._turn_started,
             "turn/completed": self._turn_completed,
             "item/completed": self._item_completed,
-            "thread/status/changed": self._status_changed,
-            "thread/settings/updated": self._settings_updated,
         }
 
     def restart(self) -> None:
@@ -100,22 +105,26 @@ class Lift:
         is_request = "id" in record.frame
         if is_request and self._ends_at_bridge(record, method, obj(params), thread):
             return
-        if type(thread) is Parent:
-            self.relay.entered(record, thread_id, required=thread.desktop_subscribed)
-        elif type(thread) is Child:
-            if is_request or thread.kind == "profile":
-                self.relay.entered(record, thread_id, required=False)
-            elif method == "turn/started":
-                self._verdicts.saw("PRIV-4")
-        else:
-            self.relay.entered(record, thread_id, required=not thread_id or self._is_surely_public())
+        if type(thread) is not Child:
+            self.relay.entered(record, thread_id, self.must_pass(thread, thread_id))
+            if type(thread) is Parent and method in self.of_parents:
+                self.of_parents[method](thread, obj(params))
             return
-        if method in self._notifications:
-            self._notifications[method](thread, obj(params))
+        if is_request or thread.kind == "profile":
+            self.relay.entered(record, thread_id, required=False)
+        elif method == "turn/started":
+            self._verdicts.saw("PRIV-4")
+        if method in self.of_children:
+            self.of_children[method](thread, obj(params))
 
-    def _is_surely_public(self) -> bool:
-        """Whether a thread that we do not know cannot be a child: one from before the trace, or one being started."""
-        return self._ledger.staged and not any(command.kind == "start_thread" for command in self.commands.values())
+    def must_pass(self, thread: Thread | None, thread_id: str | None) -> bool:
+        """Whether the desktop is owed the engine's frames of this thread, which is not known for a child."""
+        if type(thread) is Parent:
+            return thread.desktop_subscribed
+        # A thread that we do not know may be a child: one from before the trace, or one being started.
+        return not thread_id or (
+            self._ledger.staged and not any(command.kind == "start_thread" for command in self.commands.values())
+        )
 
     def _ends_at_bridge(self, record: Record, method: str, params: Json, thread: Thread | None) -> bool:
         key = id_of(record.frame)
@@ -182,7 +191,7 @@ class Lift:
         if found is None or "id" not in record.frame:
             return False
         asked, sent = self.engine_asks.pop(found)
-        self.relay.entered_earlier(sent, thread_of(params))
+        self.relay.entered_earlier(sent, thread_of(params), required=False)
         self.relay.left(record, thread_of(params))
         record.scope = sent.scope
         if isinstance(asked, Approval):
@@ -264,9 +273,7 @@ class Lift:
         turn = obj(params.get("turn"))
         self._ledger.turn_ended(thread, str(turn.get("id")), str(turn.get("status")))
 
-    def _item_completed(self, thread: Thread, params: Json) -> None:
-        if not isinstance(thread, Child):
-            return
+    def _item_completed(self, thread: Child, params: Json) -> None:
         item = obj(params.get("item"))
         if item.get("type") == "agentMessage":
             message = str(item.get("id")), text(item.get("text")) or ""
@@ -276,11 +283,9 @@ class Lift:
             for part in (*rows(item.get("summary")), *rows(item.get("content"))):
                 self._ledger.thought(thread, str(part))
 
-    def _status_changed(self, thread: Thread, params: Json) -> None:
+    def _status_changed(self, thread: Parent, params: Json) -> None:
         # An unsubscribed thread sends nothing else.
-        if isinstance(thread, Parent):
-            thread.busy = obj(params.get("status")).get("type") == "active"
+        thread.busy = obj(params.get("status")).get("type") == "active"
 
-    def _settings_updated(self, thread: Thread, params: Json) -> None:
-        if isinstance(thread, Parent):
-            thread.settings = thread.settings.overlaid(reading.settings_asked(obj(params.get("threadSettings"))))
+    def _settings_updated(self, thread: Parent, params: Json) -> None:
+        thread.settings = thread.settings.overlaid(reading.settings_asked(obj(params.get("threadSettings"))))

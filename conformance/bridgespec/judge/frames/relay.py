@@ -44,6 +44,7 @@ class Relay:
         self._verdicts = ledger.verdicts
         #: What waits inside the bridge, by the side that sent it and by thread.
         self._lanes: dict[_Side, dict[str | None, deque[Passage]]] = {side: defaultdict(deque) for side in _OTHER_SIDE}
+        self.from_engine = self._lanes["engine"]
         #: Unanswered requests by the side that asked: under its own id, and under the id that the other side saw.
         self._asked: dict[_Side, dict[object, Passage]] = {"desktop": {}, "engine": {}}
         self._seen_as: dict[_Side, dict[object, Passage]] = {"desktop": {}, "engine": {}}
@@ -54,6 +55,8 @@ class Relay:
         self._owed: defaultdict[Any, set[Passage]] = defaultdict(set)
         #: When the bridge was handed the latest frame that it has passed on: it was alive after that.
         self.alive_ms = 0.0
+        #: What that was when the judge last looked for unpaid debts.
+        self.audited_ms = 0.0
 
     def restart(self) -> None:
         for table in (self._lanes, self._asked, self._seen_as):
@@ -74,9 +77,9 @@ class Relay:
         if "id" in frame:
             self._asked[record.source][id_of(frame)] = passage
 
-    def entered_earlier(self, record: Record, thread_id: str | None) -> None:
-        """A frame that was not expected to pass, and so overtakes none of those that wait."""
-        self.entered(record, thread_id, required=False)
+    def entered_earlier(self, record: Record, thread_id: str | None, required: bool) -> None:
+        """A frame that overtakes none of those that wait."""
+        self.entered(record, thread_id, required)
         self._lanes[record.source][thread_id].rotate()
 
     def forget(self, thread_ids: Collection[str]) -> None:

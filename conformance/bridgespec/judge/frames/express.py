@@ -1,0 +1,119 @@
+"""A shortcut for most of a recording: the engine's notifications, passed to the desktop in order and byte for byte.
+
+It finds no fault, and so need not decode them. It holds each back from the relay until its copy comes out. If anything
+else comes out first, the relay gets all that was held, and judges as if there were no shortcut.
+"""
+
+from collections import deque
+from collections.abc import Iterator
+from itertools import chain
+from typing import Annotated, Literal
+
+from msgspec import UNSET, Meta, Raw, Struct, UnsetType, json
+
+from bridgespec.judge.frames.lift import Lift
+from bridgespec.judge.ledger import Ledger
+from bridgespec.judge.model import Child, Parent
+from bridgespec.recording import Recording
+from bridgespec.trace import Record
+
+_MOST_HELD = 1024
+
+
+class _Params(Struct, rename="camel", gc=False):
+    """They name their thread by `threadId`, or name none."""
+
+    thread_id: Annotated[str, Meta(min_length=1)] | None = None
+    thread: None = None
+    conversation_id: None = None
+
+
+class _Notification(Struct, gc=False):
+    method: str
+    params: _Params
+    id: UnsetType = UNSET
+
+
+class _Line(Struct, tag_field="from", forbid_unknown_fields=True, gc=False):
+    t_ms: float
+
+
+class _Entering(_Line, tag="engine"):
+    to: Literal["bridge"]
+    frame: _Notification
+
+
+class _Leaving(_Line, tag="bridge"):
+    to: Literal["desktop"]
+    frame: Raw
+
+
+_Batch = list[tuple[int, bytes, _Line | Record | None]]
+_skim = json.Decoder(_Entering | _Leaving).decode
+
+
+class Express:
+    def __init__(self, recording: Recording, ledger: Ledger, lift: Lift, audit_every_ms: float) -> None:
+        self._recording, self._ledger, self._lift, self._audit_every_ms = recording, ledger, lift, audit_every_ms
+        #: Oldest first, and older than all that waits in the relay for the same thread.
+        self._held: deque[tuple[bytes, float, int, str | None, bool]] = deque()
+
+    def __iter__(self) -> Iterator[Record]:
+        """The records that the judge must read. One loop, since a call for each line would cost most of the gain."""
+        held, ledger, lift, relay, decode = (
+            self._held,
+            self._ledger,
+            self._lift,
+            self._lift.relay,
+            self._recording.record,
+        )
+        threads, waiting, exercised = ledger.threads, relay.from_engine, ledger.verdicts.exercised[None]
+        for number, line, item in chain.from_iterable(self._batches()):
+            if type(item) is _Entering:
+                method, thread_id = item.frame.method, item.frame.params.thread_id
+                thread = threads.get(thread_id) if thread_id else None
+                if type(thread) is Child:
+                    if method not in lift.of_children and thread.kind != "profile":
+                        continue
+                elif not (waiting.get(thread_id) or method == "thread/started" or ledger.ending):
+                    held.append((line, item.t_ms, number, thread_id, lift.must_pass(thread, thread_id)))
+                    if method in lift.of_parents and type(thread) is Parent and (record := decode(number, line)):
+                        ledger.verdicts.record = record
+                        lift.of_parents[method](thread, record.frame["params"])
+                    continue
+                item = decode(number, line)
+            elif type(item) is _Leaving:
+                if held:
+                    sent, t_ms, _, _, _ = held[0]
+                    # No member of a line but its frame is an object.
+                    is_copy = sent.endswith(item.frame, 0, sent.rindex(b"}"))
+                    # The judge needs the first copy, which exercises the rules, and each that brings on an audit.
+                    if is_copy and "WIRE-2" in exercised and abs(t_ms - relay.audited_ms) <= self._audit_every_ms:
+                        held.popleft()
+                        relay.alive_ms = t_ms
+                        continue
+                item = decode(number, line)
+            if type(item) is Record:
+                if held and (item.to == "desktop" or item.mark is not None):
+                    self.hand_over()
+                yield item
+        self.hand_over()
+
+    def hand_over(self) -> None:
+        while self._held:
+            line, _, number, thread_id, required = self._held.pop()
+            if record := self._recording.record(number, line):
+                self._lift.relay.entered_earlier(record, thread_id, required)
+
+    def _batches(self) -> Iterator[_Batch]:
+        for lines in self._recording.batches():
+            batch: _Batch = []
+            for number, line in lines:
+                try:
+                    # What the decoder skips, it checks as JSON but not as UTF-8.
+                    batch.append((number, line, _skim(line.decode())))
+                except (ValueError, RecursionError):
+                    batch.append((number, line, self._recording.record(number, line)))
+            yield batch
+            if len(self._held) > _MOST_HELD:
+                self.hand_over()

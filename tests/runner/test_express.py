@@ -1,0 +1,106 @@
+"""The shortcut for relayed notifications changes no verdict, however a recording is damaged."""
+
+import json
+import random
+import re
+from unittest.mock import patch
+
+import pytest
+
+from bridgespec.checking import check_recording
+from bridgespec.errors import InputError
+from bridgespec.judge.frames.lift import Lift
+from bridgespec.recording import Recording
+from bridgespec_spec import FIXTURES_DIR
+
+RECORDINGS = sorted((FIXTURES_DIR / "recordings").glob("*/*.jsonl"))
+GLM = FIXTURES_DIR / "recordings" / "acceptance" / "glm-acceptance.jsonl"
+ROUNDS = 40
+
+
+def drop(records, at, chance):
+    del records[at]
+
+
+def repeat(records, at, chance):
+    records.insert(at + chance.randrange(6), records[at])
+
+
+def move(records, at, chance):
+    records.insert(max(0, at + chance.randrange(-8, 9)), records.pop(at))
+
+
+def pause(records, at, chance):
+    records[at:] = [record | {"t_ms": record["t_ms"] + 4000} for record in records[at:]]
+
+
+def leak(records, at, chance):
+    records.insert(at + 1, records[at] | {"from": "bridge", "to": "desktop"})
+
+
+def mark(records, at, chance):
+    records.insert(at, {"t_ms": records[at]["t_ms"], "mark": chance.choice(["restart", "desktop_closed", "note"])})
+
+
+def split(records, at, chance):
+    half = json.dumps(records[at].get("frame"), separators=(",", ":"))[:30]
+    records[at] = {"t_ms": records[at]["t_ms"], "from": "bridge", "to": "desktop", "raw": half}
+
+
+def reword(records, at, chance):
+    """In one frame, or in it and its copy."""
+    frame = records[at].get("frame", {})
+    other = chance.choice(re.findall(r'"threadId": "([^"]*)"', json.dumps(records)))
+    params = chance.choice(
+        [{"threadId": other}, {"threadId": ""}, {"conversationId": other}, {"thread": {"id": other}}]
+    )
+    change = chance.choice([{"params": params}, {"id": None}, {"jsonrpc": "2.0"}, {"method": "thread/started"}])
+    for place in range(at, min(len(records), at + chance.choice([1, 12]))):
+        if records[place].get("frame") == frame:
+            records[place] = records[place] | {"frame": frame | change}
+
+
+DAMAGES = [drop, repeat, move, pause, leak, mark, split, reword]
+
+
+def verdicts(path):
+    result = check_recording(Recording(path))
+    return sorted((f.at, f.rule, f.expected, f.actual) for f in result.findings), result.exercised
+
+
+def without_the_shortcut():
+    return patch("bridgespec.judge.frames.express._skim", side_effect=ValueError)
+
+
+@pytest.mark.parametrize("source", RECORDINGS, ids=lambda path: path.stem)
+def test_damaged_recording_gets_the_same_verdicts_without_the_shortcut(tmp_path, source):
+    header, *intact = map(json.loads, source.read_bytes().splitlines())
+    chance, path, broken = random.Random(source.stem), tmp_path / "damaged.jsonl", set()
+    for _ in range(ROUNDS):
+        records = intact[: chance.randrange(40, 2 * len(intact))]
+        for damage in chance.choices(DAMAGES, k=chance.randrange(1, 7)):
+            damage(records, chance.randrange(len(records)), chance)
+        lines = [header | {"staged": chance.random() < 0.2}, *records]
+        path.write_text("".join(json.dumps(line) + "\n" for line in lines), encoding="utf-8")
+        with without_the_shortcut():
+            expected = verdicts(path)
+        assert verdicts(path) == expected
+        broken |= {rule for _, rule, _, _ in expected[0]}
+    assert "WIRE-1" in broken
+
+
+@pytest.mark.parametrize("newline", [b"\n", b"\r\n"])
+def test_most_lines_take_the_shortcut(tmp_path, newline):
+    path = tmp_path / "saved.jsonl"
+    path.write_bytes(GLM.read_bytes().replace(b"\n", newline))
+    with patch.object(Lift, "read", autospec=True, side_effect=Lift.read) as read:
+        verdicts(path)
+    assert 0 < read.call_count < len(GLM.read_bytes().splitlines()) / 2
+
+
+@pytest.mark.parametrize(("text", "cause"), [(b"\xff", "not UTF-8"), (b"\\x", "not one JSON value")])
+def test_bad_text_in_a_notification_and_its_copy_is_refused(tmp_path, text, cause):
+    path = tmp_path / "bad.jsonl"
+    path.write_bytes(GLM.read_bytes().replace(b'"delta":"', b'"delta":"' + text))
+    with pytest.raises(InputError, match=rf"bad.jsonl:\d+: {cause}"):
+        verdicts(path)
