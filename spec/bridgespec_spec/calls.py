@@ -1,12 +1,12 @@
 """What is wrong with a tool call's arguments, and the codes that a conforming bridge may refuse it with."""
 
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from bridgespec_spec.catalogue import ErrorCode, error_codes, reply_outcome
 from bridgespec_spec.schemas import Schema, arguments_schema, protected_fields, protected_roles, schema_of
-from bridgespec_spec.validation import errors, has_lone_surrogate, plainly_valid
+from bridgespec_spec.validation import errors, has_lone_surrogate, plainly_valid, readable
 
 _REQUEST_INVALID = "OPENAI_CHILD_REQUEST_INVALID"
 _ARGUMENTS_INVALID = "OPENAI_CHILD_PROTECTED_ARGUMENTS_INVALID"
@@ -75,8 +75,9 @@ def call_faults(tool: str, arguments: Any) -> list[Fault]:
 
 def _broken_fields(tool: str, arguments: dict[str, Any]) -> dict[str, str]:
     """Each known field that breaks the schema, in the schema's order, with its key in `_COMPLAINTS`."""
-    failed: dict[str, set[str]] = {field: set() for field in arguments_schema(tool)["properties"]}
-    for error in errors(schema_of(tool), arguments):
+    known, seen = arguments_schema(tool)["properties"], readable(arguments)
+    failed: dict[str, set[str]] = {}
+    for error in errors(schema_of(tool), seen):
         keyword, path = error.kind.name, error.instance_path
         # These two are the protected identity and the target of `reply_to`, which have rules of their own.
         if tool == "openai_child" and (keyword == "const" or "dependentRequired" in error.schema_path):
@@ -87,13 +88,12 @@ def _broken_fields(tool: str, arguments: dict[str, Any]) -> dict[str, str]:
             failed.setdefault(str(error.kind.as_dict()["property"]), set()).add(keyword)
         elif keyword != "additionalProperties" and "propertyNames" not in error.schema_path:
             failed.setdefault("", set()).add("other")
-    for field, keywords in failed.items():
+    fields = [*known, *failed]
+    for field in fields if seen is not arguments else ():
         if has_lone_surrogate(arguments.get(field)):
-            keywords.add("surrogate")
+            failed.setdefault(field, set()).add("surrogate")
     return {
-        field: next((keyword for keyword in _COMPLAINTS if keyword in keywords), "other")
-        for field, keywords in failed.items()
-        if keywords
+        field: next(filter(failed[field].__contains__, _COMPLAINTS), "other") for field in fields if field in failed
     }
 
 
@@ -115,7 +115,7 @@ def _protected_faults(role: str, arguments: dict[str, Any], broken: dict[str, st
 
 def _ordinary_faults(tool: str, arguments: dict[str, Any], broken: dict[str, str]) -> Iterator[Fault]:
     known, code = arguments_schema(tool), _code_for(tool, "*")
-    if known.get("additionalProperties") is False:
+    if known.get("additionalProperties") is False and not arguments.keys() <= known["properties"].keys():
         message = f"A key is unknown; remove it. {_fields_of(tool)}"
         for key in arguments:
             if key not in known["properties"]:
@@ -126,8 +126,10 @@ def _ordinary_faults(tool: str, arguments: dict[str, Any], broken: dict[str, str
             yield fault._replace(rule="CALL-12")
         elif tool == "openai_child_control" and _unused(arguments.get("action"), field):
             yield fault._replace(rule="CALL-11", codes=_distinct(*fault.codes, _CONTROL_INVALID))
+        elif other_codes := _if_looked_up(tool, arguments, field, keyword):
+            yield fault._replace(codes=_distinct(*fault.codes, *other_codes))
         else:
-            yield fault._replace(codes=_distinct(*fault.codes, *_if_looked_up(tool, arguments, field, keyword)))
+            yield fault
     if tool == "openai_child" and "reply_to" in arguments and "thread_id" not in arguments:
         row = reply_outcome(has_thread=False, question_open=False, reply_to="other")
         refusal = error_codes()[str(row.code)]
@@ -135,15 +137,20 @@ def _ordinary_faults(tool: str, arguments: dict[str, Any], broken: dict[str, str
 
 
 def _field_fault(tool: str, arguments: dict[str, Any], field: str, keyword: str) -> Fault:
-    code, known = _code_for(tool, field), arguments_schema(tool)
     value = arguments.get(field, "")
-    message = f"{field or 'The call'} {'is null' if value is None else _COMPLAINTS[keyword]}."
+    return _complaint(tool, field, keyword, value is None, _if_undecodable(tool, value))
+
+
+@lru_cache(maxsize=1024)
+def _complaint(tool: str, field: str, keyword: str, is_null: bool, other_codes: tuple[str, ...]) -> Fault:
+    code, known = _code_for(tool, field), arguments_schema(tool)
+    message = f"{field or 'The call'} {'is null' if is_null else _COMPLAINTS[keyword]}."
     if wanted := _wanted(known["properties"].get(field, {})):
         optional = keyword != "required" and field not in known.get("required", ())
         message += f" Give {wanted}{', or leave it out if the call does not need it' if optional else ''}."
     if tool in _FALLBACK and keyword in ("not", "surrogate"):
         return Fault(field, _distinct(code.code, _REQUEST_INVALID, _FALLBACK[tool]), "CALL-11", message)
-    return Fault(field, _distinct(code.code, *_if_undecodable(tool, value)), code.rule, message)
+    return Fault(field, _distinct(code.code, *other_codes), code.rule, message)
 
 
 def _unused(action: object, field: str) -> bool:
@@ -182,6 +189,7 @@ def _wanted(field: Schema) -> str | None:
     return None
 
 
+@cache
 def _fields_of(tool: str) -> str:
     return f"{tool} takes {', '.join(arguments_schema(tool)['properties']) or 'no fields'}."
 

@@ -16,6 +16,7 @@ BASE = "bridgespec:///"
 _DEEPEST = 32
 _MOST_PROBLEMS = 20
 _LONGEST_MESSAGE = 200
+_SCALARS = (int, bool, type(None), float)
 _SURROGATE = "[\ud800-\udfff]"
 
 
@@ -39,13 +40,22 @@ def has_lone_surrogate(value: object) -> bool:
     return isinstance(value, str) and not value.isascii() and re.search(_SURROGATE, value) is not None
 
 
+def _is_plain(members: dict[str, Any]) -> bool:
+    for key, value in members.items():
+        if not (str(key).isascii() and (value.isascii() if type(value) is str else type(value) in _SCALARS)):
+            return False
+    return True
+
+
 def readable(value: Any, depth: int = 0) -> Any:
-    """A copy that the validator can take: it works on UTF-8, so U+FFFD stands in for each lone surrogate."""
+    """The value as the validator can take it: it works on UTF-8, so U+FFFD stands in for each lone surrogate."""
     if isinstance(value, str):
         return value if value.isascii() else re.sub(_SURROGATE, "\ufffd", value)
     if depth > _DEEPEST:
         return None
     if isinstance(value, dict):
+        if _is_plain(value):
+            return value
         return {readable(key): readable(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list):
         return [readable(item, depth + 1) for item in value]
@@ -61,7 +71,8 @@ def plainly_valid(name: str, instance: Any) -> bool:
 
 
 def errors(name: str, instance: Any) -> "list[ValidationError]":
-    return list(_validator(name).iter_errors(readable(instance)))
+    """`instance` must be `readable`."""
+    return list(_validator(name).iter_errors(instance))
 
 
 def _clipped(message: str) -> str:
@@ -74,5 +85,6 @@ def problems(name: str, instance: Any) -> list[Problem]:
     """Where `instance` breaks the schema `name`; empty if it follows it. A lone surrogate counts as one character."""
     if plainly_valid(name, instance):
         return []
-    found = (Problem("/".join(map(str, e.instance_path)), _clipped(e.message)) for e in errors(name, instance))
+    wrong = errors(name, readable(instance))
+    found = (Problem("/".join(map(str, error.instance_path)), _clipped(error.message)) for error in wrong)
     return list(islice(dict.fromkeys(found), _MOST_PROBLEMS))
