@@ -53,9 +53,15 @@ class Publisher:
         self._baseline = self._baseline.by_rule()
         return {entry.rule for entry in self._baseline.expected_failures}
 
-    def report(self, outcome: Outcome, baseline: Baseline | None = None) -> Report:
+    def report(self, outcome: Outcome, baseline: Baseline | None = None, *, quote_warnings: bool = True) -> Report:
         strict, complete = self._args.strict, self._args.require_complete
-        return build_report(outcome, strict=strict, require_complete=complete, baseline=baseline or self._baseline)
+        return build_report(
+            outcome,
+            strict=strict,
+            require_complete=complete,
+            baseline=baseline or self._baseline,
+            quote_warnings=quote_warnings,
+        )
 
     def publish(self, outcome: Outcome) -> int:
         args, baseline = self._args, self._baseline
@@ -63,7 +69,7 @@ class Publisher:
             from bridgespec.reporting.baseline import Baseline
 
             baseline = (baseline or Baseline(format=1, expected_failures=[])).updated(outcome, strict=args.strict)
-        report = self.report(outcome, baseline)
+        report = self.report(outcome, baseline, quote_warnings=any((args.strict, args.json, args.junit, args.html)))
         text = terminal.render(report)
         try:
             if args.write_baseline and baseline:

@@ -20,9 +20,14 @@ MAX_TEXT = 2000
 
 
 def build_report(
-    outcome: Outcome, *, strict: bool = False, require_complete: bool = False, baseline: Baseline | None = None
+    outcome: Outcome,
+    *,
+    strict: bool = False,
+    require_complete: bool = False,
+    baseline: Baseline | None = None,
+    quote_warnings: bool = True,
 ) -> Report:
-    cases = [judge_case(case, baseline) for case in outcome.cases]
+    cases = [judge_case(case, baseline, quote_warnings=quote_warnings) for case in outcome.cases]
     rules = _judge_rules(outcome, cases)
     stale = baseline.stale_entries(outcome) if baseline else []
     verdict, reason = _conclude(outcome, rules, stale, strict=strict, require_complete=require_complete)
@@ -46,11 +51,14 @@ def build_report(
     )
 
 
-def judge_case(case: CaseResult, baseline: Baseline | None = None) -> CaseReport:
+def judge_case(case: CaseResult, baseline: Baseline | None = None, *, quote_warnings: bool = True) -> CaseReport:
+    """Without `quote_warnings`, a broken SHOULD gets no excerpts of frames, which take most of the time."""
     catalogue = bridgespec_spec.rules()
     # Doing without a MAY breaks nothing, so it is only noted.
     optional = [finding for finding in case.findings if catalogue[finding.rule].level == "MAY"]
-    findings = [_judge_finding(case, f, baseline) for f in case.findings if catalogue[f.rule].level != "MAY"]
+    findings = [
+        _judge_finding(case, f, baseline, quote_warnings) for f in case.findings if catalogue[f.rule].level != "MAY"
+    ]
     exercised = case.exercised | {finding.rule for finding in findings}
     reason = case.not_checked or (None if exercised else "it exercised no rule")
     return CaseReport(
@@ -69,7 +77,9 @@ def judge_case(case: CaseResult, baseline: Baseline | None = None) -> CaseReport
     )
 
 
-def _judge_finding(case: CaseResult, finding: Finding, baseline: Baseline | None) -> FindingReport:
+def _judge_finding(
+    case: CaseResult, finding: Finding, baseline: Baseline | None, quote_warnings: bool
+) -> FindingReport:
     excuse = baseline.reason_for(finding.rule, case.id) if baseline else None
     verdict: Literal["fail", "warn"] = "fail" if bridgespec_spec.rules()[finding.rule].level == "MUST" else "warn"
     return FindingReport(
@@ -80,7 +90,7 @@ def _judge_finding(case: CaseResult, finding: Finding, baseline: Baseline | None
         step=finding.step,
         file=finding.file,
         at=finding.at,
-        frames=excerpts(finding),
+        frames=excerpts(finding) if quote_warnings or verdict == "fail" else [],
         baseline_reason=excuse,
     )
 
