@@ -3,7 +3,7 @@
 import codecs
 from collections.abc import Collection, Iterable, Iterator
 from io import BytesIO
-from itertools import chain, islice, starmap
+from itertools import chain, count, islice
 from pathlib import Path
 from typing import Any
 
@@ -37,15 +37,16 @@ class Recording:
         self.name: str = self.header["recording"]
 
     def __iter__(self) -> Iterator[Record]:
-        return filter(None, chain.from_iterable(list(starmap(self.record, lines)) for lines in self.batches()))
+        batches = (list(map(self.record, count(first), lines)) for first, lines in self.batches())
+        return filter(None, chain.from_iterable(batches))
 
-    def batches(self) -> Iterator[Iterable[tuple[int, bytes]]]:
-        """The lines after the header, with their numbers."""
+    def batches(self) -> Iterator[tuple[int, list[bytes]]]:
+        """The lines after the header, each batch with the number of its first."""
         first = 1
         for block in self._blocks():
             lines = BytesIO(block).readlines()
             skipped = max(0, self._header_line + 1 - first)
-            yield enumerate(lines[skipped:], first + skipped)
+            yield first + skipped, lines[skipped:]
             first += len(lines)
 
     def record(self, number: int, line: bytes) -> Record | None:

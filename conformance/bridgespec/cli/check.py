@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from bridgespec.collector import lasting
 from bridgespec.errors import InputError
 from bridgespec.reporting.options import add_report_options
 
@@ -16,9 +17,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    from bridgespec.checking import check_paths
-    from bridgespec.profiles import check_names
-    from bridgespec.reporting.publish import Publisher
+    with lasting():
+        from bridgespec.checking import check_paths
+        from bridgespec.profiles import check_names
+        from bridgespec.reporting.publish import Publisher
 
     if args.command is not None:
         raise InputError("check starts nothing, so it takes no command after `--`")

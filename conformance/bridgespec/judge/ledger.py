@@ -158,7 +158,8 @@ class Ledger:
             tell(call)
 
     def answer(self, call: Call, success: bool | None, payload: Json) -> None:
-        call.answered_at, call.answered_ms, call.success, call.payload = self.at, self.t_ms, success, payload
+        record = self.verdicts.record
+        call.answered_at, call.answered_ms, call.success, call.payload = record.at, record.t_ms, success, payload
         if success is False and isinstance(error := payload.get("error"), str):
             call.code = error.partition(":")[0] if "AUTHORIZATION" in error else error
         if call.parent and call in call.parent.calls:
@@ -191,11 +192,11 @@ class Ledger:
 
     def conclude(self, command: Command) -> None:
         """The binding has filled in the command's outcome."""
-        command.concluded_at = self.at
-        parent, thread = command.parent, command.thread
+        record, parent, thread = self.verdicts.record, command.parent, command.thread
+        command.concluded_at = record.at
         if parent and command in parent.commands:
             parent.commands.remove(command)
-            parent.engine_ms = self.t_ms
+            parent.engine_ms = record.t_ms
         if command.outcome == "accepted":
             self._take_effect(command)
         elif command.kind not in ("wake", "deliver"):
@@ -305,10 +306,11 @@ class Ledger:
         turn = thread.turns.get(turn_id)
         if turn is None or not turn.active:
             return
-        turn.ended_at, turn.ended_ms, turn.status = self.at, self.t_ms, status
+        record = self.verdicts.record
+        turn.ended_at, turn.ended_ms, turn.status = record.at, record.t_ms, status
         family = thread.parent if isinstance(thread, Child) else thread
         if isinstance(family, Parent):
-            family.engine_ms = self.t_ms
+            family.engine_ms = record.t_ms
             self.stirred.add(family)
         if isinstance(thread, Parent) and thread.turn is turn:
             thread.busy = False

@@ -1,18 +1,21 @@
 """A thread's settings, and how two sets of them compare."""
 
 import posixpath
+from operator import attrgetter
 from typing import Any
 
 import msgspec
-from msgspec.structs import asdict, replace
+from msgspec.structs import astuple
 
 from bridgespec.trace import Json
 
 _SANDBOX_WIDTH = {"readOnly": 0, "workspaceWrite": 1}
 _FULL_ACCESS = 2
+_COMPARED = ("model", "provider", "effort", "session_id", "approval")
+_compared = attrgetter(*_COMPARED)
 
 
-class Settings(msgspec.Struct, frozen=True):
+class Settings(msgspec.Struct, frozen=True, gc=False):
     """None stands for not stated."""
 
     model: str | None = None
@@ -28,7 +31,7 @@ class Settings(msgspec.Struct, frozen=True):
     def overlaid(self, other: "Settings") -> "Settings":
         if other is UNSTATED:
             return self
-        return replace(self, **{name: value for name, value in asdict(other).items() if value is not None})
+        return Settings(*[old if new is None else new for old, new in zip(astuple(self), astuple(other), strict=True)])
 
     @property
     def restricted(self) -> bool:
@@ -44,8 +47,7 @@ def same_directory(one: str, other: str) -> bool:
 
 def first_difference(wanted: Settings, got: Settings) -> tuple[str, Any, Any] | None:
     """The first setting that both state, and state differently. A narrower sandbox does no harm."""
-    for name in ("model", "provider", "effort", "session_id", "approval"):
-        one, other = getattr(wanted, name), getattr(got, name)
+    for name, one, other in zip(_COMPARED, _compared(wanted), _compared(got), strict=True):
         if one != other and one is not None and other is not None:
             return name, one, other
     if wanted.cwd and got.cwd and not same_directory(wanted.cwd, got.cwd):

@@ -129,7 +129,9 @@ class Admission(Checker):
     def causes(self, call: Call) -> Iterator[Cause]:
         for fault in call.faults:
             yield Cause(fault.rule, fault.codes, fault.message, fault.rule != _EITHER_WAY)
-        yield from _stricter_readings(call)
+        for name, value in call.arguments.items():
+            if not value.isascii() if type(value) is str else type(value) is float:
+                yield from _stricter_reading(call, name, value)
         if call.repeats:
             why = "the call id was used before"
             # The first result again may be a refusal whose cause has passed.
@@ -233,21 +235,17 @@ def _gravest(causes: list[Cause]) -> Cause | None:
     return lesser
 
 
-def _stricter_readings(call: Call) -> Iterator[Cause]:
-    """Values that the schemas allow, and that a bridge counting UTF-16 units or integer literals refuses."""
-    for name, value in call.arguments.items():
-        if type(value) is float:
-            why = f"{name} accepted: {value} is an integer"
-        elif type(value) is str and not value.isascii():
-            limit = obj(advertised_schema(call.tool)["properties"].get(name)).get("maxLength", NEVER)
-            if utf16_units(value) <= limit:
-                continue
-            why = f"{name} accepted: it has {len(value)} code points"
-        else:
-            continue
-        for fault in call_faults(call.tool, {**call.arguments, name: []}):
-            if fault.field == name:
-                yield Cause("CALL-10", fault.codes, why)
+def _stricter_reading(call: Call, name: str, value: str | float) -> Iterator[Cause]:
+    """A value that the schemas allow, and that a bridge counting UTF-16 units or integer literals refuses."""
+    if isinstance(value, float):
+        why = f"{name} accepted: {value} is an integer"
+    elif utf16_units(value) > obj(advertised_schema(call.tool)["properties"].get(name)).get("maxLength", NEVER):
+        why = f"{name} accepted: it has {len(value)} code points"
+    else:
+        return
+    for fault in call_faults(call.tool, {**call.arguments, name: []}):
+        if fault.field == name:
+            yield Cause("CALL-10", fault.codes, why)
 
 
 def _slots_full(call: Call, parent: Parent) -> Iterator[Cause]:

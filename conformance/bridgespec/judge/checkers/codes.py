@@ -1,10 +1,14 @@
 """Error codes, grouped by the circumstance that allows them."""
 
+from functools import cache
 
+
+@cache
 def child(*names: str) -> tuple[str, ...]:
     return tuple(f"OPENAI_CHILD_{name}" for name in names)
 
 
+@cache
 def parent(*names: str) -> tuple[str, ...]:
     return tuple(f"OPENAI_PARENT_{name}" for name in names)
 

@@ -6,10 +6,10 @@ else comes out first, the relay gets all that was held, and judges as if there w
 
 from collections import deque
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, count
 from typing import Annotated, Literal
 
-from msgspec import UNSET, Meta, Raw, Struct, UnsetType, json
+from msgspec import Meta, Raw, Struct, json
 
 from bridgespec.judge.frames.lift import Lift
 from bridgespec.judge.ledger import Ledger
@@ -18,38 +18,54 @@ from bridgespec.recording import Recording
 from bridgespec.trace import Record
 
 _MOST_HELD = 1024
+_ABSENT = Raw()
+_Id = Annotated[str, Meta(min_length=1)] | None
 
 
-class _Params(Struct, rename="camel", gc=False):
-    """They name their thread by `threadId`, or name none."""
+class _Thread(Struct, frozen=True, gc=False):
+    id: _Id = None
 
-    thread_id: Annotated[str, Meta(min_length=1)] | None = None
-    thread: None = None
+
+class _Params(Struct, rename="camel", frozen=True, gc=False):
+    thread_id: _Id = None
+    thread: _Thread = _Thread()
     conversation_id: None = None
 
 
-class _Notification(Struct, gc=False):
-    method: str
-    params: _Params
-    id: UnsetType = UNSET
+class _Head(Struct, gc=False):
+    method: str = ""
+    id: Raw = _ABSENT
+    params: _Params = _Params()
 
 
 class _Line(Struct, tag_field="from", forbid_unknown_fields=True, gc=False):
     t_ms: float
 
 
-class _Entering(_Line, tag="engine"):
+class _FromEngine(_Line, tag="engine"):
     to: Literal["bridge"]
-    frame: _Notification
+    frame: _Head
 
 
-class _Leaving(_Line, tag="bridge"):
-    to: Literal["desktop"]
+class _FromBridge(_Line, tag="bridge"):
+    to: Literal["desktop", "engine"]
     frame: Raw
 
 
-_Batch = list[tuple[int, bytes, _Line | Record | None]]
-_skim = json.Decoder(_Entering | _Leaving).decode
+_skim = json.Decoder(_FromEngine | _FromBridge).decode
+
+
+def _skimmed(lines: list[bytes]) -> list[_Line | None]:
+    """None stands for a line of any other shape."""
+    found: list[_Line | None] = []
+    # What the decoder skips, it checks as JSON but not as UTF-8.
+    remaining = map(_skim, map(bytes.decode, lines))
+    while len(found) < len(lines):
+        try:
+            found += remaining
+        except (ValueError, RecursionError):
+            found.append(None)
+    return found
 
 
 class Express:
@@ -69,34 +85,33 @@ class Express:
         )
         threads, waiting, exercised = ledger.threads, relay.from_engine, ledger.verdicts.exercised[None]
         for number, line, item in chain.from_iterable(self._batches()):
-            if type(item) is _Entering:
-                method, thread_id = item.frame.method, item.frame.params.thread_id
-                thread = threads.get(thread_id) if thread_id else None
-                if type(thread) is Child:
-                    if method not in lift.of_children and thread.kind != "profile":
+            if type(item) is _FromEngine:
+                head = item.frame
+                if (method := head.method) and not head.id:
+                    thread_id = head.params.thread_id or head.params.thread.id
+                    thread = threads.get(thread_id) if thread_id else None
+                    if type(thread) is Child:
+                        if method not in lift.of_children and thread.kind != "profile":
+                            continue
+                    elif not (waiting.get(thread_id) or method == "thread/started" or ledger.ending):
+                        held.append((line, item.t_ms, number, thread_id, lift.must_pass(thread, thread_id)))
+                        if method in lift.of_parents and type(thread) is Parent and (record := decode(number, line)):
+                            ledger.verdicts.record = record
+                            lift.of_parents[method](thread, record.frame["params"])
                         continue
-                elif not (waiting.get(thread_id) or method == "thread/started" or ledger.ending):
-                    held.append((line, item.t_ms, number, thread_id, lift.must_pass(thread, thread_id)))
-                    if method in lift.of_parents and type(thread) is Parent and (record := decode(number, line)):
-                        ledger.verdicts.record = record
-                        lift.of_parents[method](thread, record.frame["params"])
+            elif held and type(item) is _FromBridge and item.to == "desktop":
+                sent, t_ms, _, _, _ = held[0]
+                # No member of a line but its frame is an object.
+                is_copy = sent.endswith(item.frame, 0, sent.rindex(b"}"))
+                # The judge needs the first copy, which exercises the rules, and each that brings on an audit.
+                if is_copy and "WIRE-2" in exercised and abs(t_ms - relay.audited_ms) <= self._audit_every_ms:
+                    held.popleft()
+                    relay.alive_ms = t_ms
                     continue
-                item = decode(number, line)
-            elif type(item) is _Leaving:
-                if held:
-                    sent, t_ms, _, _, _ = held[0]
-                    # No member of a line but its frame is an object.
-                    is_copy = sent.endswith(item.frame, 0, sent.rindex(b"}"))
-                    # The judge needs the first copy, which exercises the rules, and each that brings on an audit.
-                    if is_copy and "WIRE-2" in exercised and abs(t_ms - relay.audited_ms) <= self._audit_every_ms:
-                        held.popleft()
-                        relay.alive_ms = t_ms
-                        continue
-                item = decode(number, line)
-            if type(item) is Record:
-                if held and (item.to == "desktop" or item.mark is not None):
+            if record := decode(number, line):
+                if held and (record.to == "desktop" or record.mark is not None):
                     self.hand_over()
-                yield item
+                yield record
         self.hand_over()
 
     def hand_over(self) -> None:
@@ -105,15 +120,8 @@ class Express:
             if record := self._recording.record(number, line):
                 self._lift.relay.entered_earlier(record, thread_id, required)
 
-    def _batches(self) -> Iterator[_Batch]:
-        for lines in self._recording.batches():
-            batch: _Batch = []
-            for number, line in lines:
-                try:
-                    # What the decoder skips, it checks as JSON but not as UTF-8.
-                    batch.append((number, line, _skim(line.decode())))
-                except (ValueError, RecursionError):
-                    batch.append((number, line, self._recording.record(number, line)))
-            yield batch
+    def _batches(self) -> Iterator[Iterator[tuple[int, bytes, _Line | None]]]:
+        for first, lines in self._recording.batches():
+            yield zip(count(first), lines, _skimmed(lines))
             if len(self._held) > _MOST_HELD:
                 self.hand_over()

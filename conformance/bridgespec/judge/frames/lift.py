@@ -60,30 +60,32 @@ class Lift:
 
     def read(self, record: Record) -> None:
         frame = record.frame
-        if type(frame) is not dict or type(method := frame.get("method")) is not str:
-            self._without_method(record)
-            return
-        params = frame.get("params")
-        # Nearly every frame takes the first way, and saves a call.
-        if type(params) is not dict or type(thread_id := params.get("threadId")) is not str or not thread_id:
-            thread_id = thread_of(params)
-        if record.source == "engine":
-            self._from_engine(record, method, params, thread_id)
-        elif record.source == "desktop":
-            self._from_desktop(record, method, thread_id)
-        elif not self.relay.left(record, thread_id):
-            self._bridges_own(record, method, obj(params))
-        elif method == "thread/started" and thread_id:
-            self._announce(thread_id)
-
-    def _without_method(self, record: Record) -> None:
-        frame = record.frame
-        if not isinstance(frame, dict) or "id" not in frame or "method" in frame:
+        if type(frame) is not dict:
             self._junk(record)
-        elif record.source == "bridge":
-            self._response_from_bridge(record)
+        elif "method" not in frame and "id" in frame:
+            if record.source == "bridge":
+                self._response_from_bridge(record, id_of(frame))
+            else:
+                self._response_to_bridge(record, id_of(frame))
+        elif type(method := frame.get("method")) is not str:
+            self._junk(record)
         else:
-            self._response_to_bridge(record)
+            # Nearly every frame takes the short ways here, and saves two calls.
+            if type(params := frame.get("params")) is not dict:
+                params = {}
+            if type(thread_id := params.get("threadId")) is not str or not thread_id:
+                thread_id = thread_of(params)
+            if record.source == "engine":
+                self._from_engine(record, method, params, thread_id)
+            elif record.source == "desktop":
+                self._from_desktop(record, method, thread_id)
+            elif self.relay.left(record, thread_id):
+                if method == "thread/started" and thread_id:
+                    self._announce(thread_id)
+            elif record.to == "engine" and "id" in frame:
+                self._command(record, method, params)
+            elif not (record.to == "desktop" and self._passed_to_desktop(record, params)):
+                self.relay.made_up(record)
 
     def _junk(self, record: Record) -> None:
         if record.source != "bridge":
@@ -100,22 +102,22 @@ class Lift:
             self._ledger.desktop_asked(thread, DESKTOP_ACTIONS[method])
         self.relay.entered(record, thread_id, required=not isinstance(thread, Child) or thread.kind == "profile")
 
-    def _from_engine(self, record: Record, method: str, params: object, thread_id: str | None) -> None:
+    def _from_engine(self, record: Record, method: str, params: Json, thread_id: str | None) -> None:
         thread = self._threads.get(thread_id) if thread_id else None
         is_request = "id" in record.frame
-        if is_request and self._ends_at_bridge(record, method, obj(params), thread):
+        if is_request and self._ends_at_bridge(record, method, params, thread):
             return
         if type(thread) is not Child:
             self.relay.entered(record, thread_id, self.must_pass(thread, thread_id))
             if type(thread) is Parent and method in self.of_parents:
-                self.of_parents[method](thread, obj(params))
+                self.of_parents[method](thread, params)
             return
         if is_request or thread.kind == "profile":
             self.relay.entered(record, thread_id, required=False)
         elif method == "turn/started":
             self._verdicts.saw("PRIV-4")
         if method in self.of_children:
-            self.of_children[method](thread, obj(params))
+            self.of_children[method](thread, params)
 
     def must_pass(self, thread: Thread | None, thread_id: str | None) -> bool:
         """Whether the desktop is owed the engine's frames of this thread, which is not known for a child."""
@@ -162,12 +164,6 @@ class Lift:
             texts = "no frame of the hidden thread {0}", "thread/started"
             self._verdicts.expect("PRIV-4", thread.kind == "profile", *texts, thread_id)
 
-    def _bridges_own(self, record: Record, method: str, params: Json) -> None:
-        if record.to == "engine" and "id" in record.frame:
-            self._command(record, method, params)
-        elif not (record.to == "desktop" and self._passed_to_desktop(record, params)):
-            self.relay.made_up(record)
-
     def _command(self, record: Record, method: str, params: Json) -> None:
         key = id_of(record.frame)
         command = self.commands[key] = reading.command_of(method, params)
@@ -205,18 +201,18 @@ class Lift:
         self._ledger.answer(asked, None, {})
         return True
 
-    def _response_to_bridge(self, record: Record) -> None:
-        if passage := self.relay.replied(record):
+    def _response_to_bridge(self, record: Record, key: object) -> None:
+        if passage := self.relay.replied(record, key):
             if record.source == "engine" and "result" in record.frame:
                 self._desktop_accepted(passage, obj(record.frame["result"]))
-        elif record.source == "engine" and (command := self.commands.pop(id_of(record.frame), None)):
+        elif record.source == "engine" and (command := self.commands.pop(key, None)):
             record.scope = command.scope
             if command.name.endswith(_READ_ONLY):
                 self.relay.own_replies.append((command.name, command.thread_id, record))
             reading.fill_outcome(command, record.frame)
             self._ledger.conclude(command)
-            hidden = not (command.call and command.call.kind == "profile")
-            if command.kind == "start_thread" and hidden and command.thread_id in self._announced:
+            announced = command.kind == "start_thread" and command.thread_id in self._announced
+            if announced and not (command.call and command.call.kind == "profile"):
                 self._verdicts.fail("PRIV-4", "no frame of the hidden thread {0}", "thread/started", command.thread_id)
         else:
             self.relay.stray(record)
@@ -244,8 +240,8 @@ class Lift:
             if method == "turn/start" and (turn_id := text(obj(result.get("turn")).get("id"))):
                 self._ledger.turn(thread, turn_id)
 
-    def _response_from_bridge(self, record: Record) -> None:
-        frame, key = record.frame, id_of(record.frame)
+    def _response_from_bridge(self, record: Record, key: object) -> None:
+        frame = record.frame
         if record.to == "engine" and key in self.engine_asks:
             asked, sent = self.engine_asks.pop(key)
             record.scope = sent.scope
@@ -260,7 +256,7 @@ class Lift:
         elif record.to == "engine" and (again := next((a for k, a in self._answered if k == key), None)):
             record.scope = again.scope if isinstance(again, Call) else again.child.scope
             self._verdicts.fail("CALL-2", "one answer to the request {0}", "a second one: {1}", key, frame)
-        elif (passage := self.relay.returned(record)) and record.to == "desktop":
+        elif (passage := self.relay.returned(record, key)) and record.to == "desktop":
             thread, method = self._threads.get(passage.thread_id or ""), passage.sent.frame["method"]
             if isinstance(thread, Parent) and method in DESKTOP_ACTIONS:
                 self._ledger.desktop_told(thread, DESKTOP_ACTIONS[method])

@@ -149,16 +149,12 @@ def fill_outcome(command: Command, reply: Json) -> None:
 
 def tool_result(reply: Json) -> tuple[bool, Json] | None:
     """A reply's success flag and payload, if it is a tool result."""
-    result = obj(reply.get("result"))
-    success, items = result.get("success"), rows(result.get("contentItems"))
-    item = obj(items[0]) if len(items) == 1 else _NOTHING
-    if not isinstance(success, bool) or item.get("type") != "inputText" or not isinstance(item.get("text"), str):
-        return None
     try:
-        payload = parse_json(item["text"])
-    except (ValueError, RecursionError):
+        success, (item,) = reply["result"]["success"], reply["result"]["contentItems"]
+        payload = parse_json(item["text"]) if item["type"] == "inputText" and type(item["text"]) is str else None
+    except (LookupError, TypeError, ValueError, RecursionError):
         return None
-    return (success, payload) if isinstance(payload, dict) else None
+    return (success, payload) if type(success) is bool and type(payload) is dict else None
 
 
 def grants(reply: Json) -> bool:

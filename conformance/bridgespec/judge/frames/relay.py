@@ -152,18 +152,18 @@ class Relay:
         thread = self._ledger.threads.get(passage.thread_id or "")
         return not (isinstance(thread, Parent) and thread.managed is False)
 
-    def replied(self, record: Record) -> Passage | None:
+    def replied(self, record: Record, key: object) -> Passage | None:
         """A response that enters the bridge, to a request that it passed on."""
-        passage = self._seen_as[_OTHER_SIDE[record.source]].pop(id_of(record.frame), None)
+        passage = self._seen_as[_OTHER_SIDE[record.source]].pop(key, None)
         if passage:
             passage.reply, record.scope = record, passage.sent.scope
             self._owed[record.scope].add(passage)
         return passage
 
-    def returned(self, record: Record) -> Passage | None:
+    def returned(self, record: Record, key: object) -> Passage | None:
         """A response that leaves the bridge for the side that asked."""
         frame = record.frame
-        passage = self._asked[record.to].pop(id_of(frame), None)
+        passage = self._asked[record.to].pop(key, None)
         if passage is None:
             parse_error = frame.get("id") is None and "error" in frame and self._strays
             if not parse_error and not self.is_stray(record):
