@@ -47,27 +47,23 @@ class Judge:
         self.verdicts.record = record
         if record.mark is not None:
             self._mark(record.mark, record.detail or {})
-        elif not self.ledger.ending and not (self._profiles and any([p.claims(record) for p in self._profiles])):  # noqa: C419 (each profile must see it)
+        elif not (self.ledger.ending or (self._profiles and self.ledger.audience.claim(record))):
             self.lift.read(record)
 
     def read_all(self, recording: Recording) -> None:
         """A whole recording. Nobody marked its missed deadlines, unless the runner made it, so its times tell."""
-        verdicts, ledger, relay, lift, core_only = (
-            self.verdicts,
-            self.ledger,
-            self.relay,
-            self.lift.read,
-            not self._profiles,
-        )
+        verdicts, ledger, relay, lift = self.verdicts, self.ledger, self.relay, self.lift.read
         audit_every_ms = math.inf if ledger.staged else RECORDED_GRACE_MS
         express = Express(recording, ledger, self.lift, audit_every_ms)
-        # A profile must see every frame.
-        for record in express if core_only else recording:
-            if core_only and record.mark is None and not ledger.ending:
-                verdicts.record = record
-                lift(record)
-            else:
+        for record in express:
+            verdicts.record = record
+            if record.mark is not None:
+                express.hand_over()
                 self.read(record)
+            elif not (ledger.ending or (self._profiles and ledger.audience.claim(record))):
+                if record.to == "desktop":
+                    express.hand_over()
+                lift(record)
             if abs(relay.alive_ms - relay.audited_ms) > audit_every_ms and not ledger.ending:
                 express.hand_over()
                 self._audit()

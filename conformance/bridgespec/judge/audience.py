@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Concatenate, ParamSpec, TypeVar
 
 from bridgespec.judge.checker import Checker, ProfileChecker
+from bridgespec.trace import Record
 
 _Arguments = ParamSpec("_Arguments")
 _Handler = TypeVar("_Handler")
@@ -27,6 +28,8 @@ class Audience:
     def __init__(self, checkers: Sequence[Checker]) -> None:
         self._checkers = checkers
         self.profiles = [checker for checker in checkers if isinstance(checker, ProfileChecker)]
+        self._claims = [one.claims for one in self.profiles if type(one).claims is not ProfileChecker.claims]
+        self.heard = {method for profile in self.profiles for method in profile.hears}
         self.opened = self._of(Checker.opened)
         self.desktop_acted = self._of(Checker.desktop_acted)
         self.called = _ByKind(self._of(Checker.called))
@@ -47,6 +50,13 @@ class Audience:
     def _of(self, event: Callable[Concatenate[Checker, _Arguments], _Result]) -> list[Callable[_Arguments, _Result]]:
         name = event.__name__
         return [getattr(checker, name) for checker in self._checkers if getattr(type(checker), name) is not event]
+
+    def claim(self, record: Record) -> bool:
+        """Show a frame to every profile. True if one of them accounts for it."""
+        claimed = False
+        for claims in self._claims:
+            claimed |= claims(record)
+        return claimed
 
     def find(self, kind: type[_Wanted]) -> _Wanted:
         return next(checker for checker in self._checkers if isinstance(checker, kind))

@@ -97,6 +97,8 @@ class ProfileChecker(Checker):
     tools_rule = "CALL-2"
     #: The kinds of event that it judges itself. The core still judges the wakes that follow them.
     events: frozenset[str] = frozenset()
+    #: The engine's notifications that `claims` reads. In a recording, others and their copies may pass it by.
+    hears: frozenset[str] = frozenset()
 
     def claims(self, record: Record) -> bool:
         """Sees each frame first. True if the profile accounts for it, so that the core must not judge it."""

@@ -13,12 +13,14 @@ from msgspec import Meta, Raw, Struct, json
 
 from bridgespec.judge.frames.lift import Lift
 from bridgespec.judge.ledger import Ledger
-from bridgespec.judge.model import Child, Parent
+from bridgespec.judge.model import Child, Parent, Thread
 from bridgespec.recording import Recording
-from bridgespec.trace import Record
+from bridgespec.trace import Json, Record
 
 _MOST_HELD = 1024
 _ABSENT = Raw()
+#: A line, its time, its frame if a profile hears it, its number, its thread, and whether it must pass.
+_Held = tuple[bytes, float, Json | None, int, str | None, bool]
 _Id = Annotated[str, Meta(min_length=1)] | None
 
 
@@ -72,18 +74,14 @@ class Express:
     def __init__(self, recording: Recording, ledger: Ledger, lift: Lift, audit_every_ms: float) -> None:
         self._recording, self._ledger, self._lift, self._audit_every_ms = recording, ledger, lift, audit_every_ms
         #: Oldest first, and older than all that waits in the relay for the same thread.
-        self._held: deque[tuple[bytes, float, int, str | None, bool]] = deque()
+        self._held: deque[_Held] = deque()
 
     def __iter__(self) -> Iterator[Record]:
         """The records that the judge must read. One loop, since a call for each line would cost most of the gain."""
-        held, ledger, lift, relay, decode = (
-            self._held,
-            self._ledger,
-            self._lift,
-            self._lift.relay,
-            self._recording.record,
-        )
+        held, ledger, lift, relay = self._held, self._ledger, self._lift, self._lift.relay
         threads, waiting, exercised = ledger.threads, relay.from_engine, ledger.verdicts.exercised[None]
+        decode, heard = self._recording.record, ledger.audience.heard
+        of_parents, of_children = heard.union(lift.of_parents), heard.union(lift.of_children)
         for number, line, item in chain.from_iterable(self._batches()):
             if type(item) is _FromEngine:
                 head = item.frame
@@ -91,32 +89,45 @@ class Express:
                     thread_id = head.params.thread_id or head.params.thread.id
                     thread = threads.get(thread_id) if thread_id else None
                     if type(thread) is Child:
-                        if method not in lift.of_children and thread.kind != "profile":
+                        if method not in of_children and thread.kind != "profile":
                             continue
                     elif not (waiting.get(thread_id) or method == "thread/started" or ledger.ending):
-                        held.append((line, item.t_ms, number, thread_id, lift.must_pass(thread, thread_id)))
-                        if method in lift.of_parents and type(thread) is Parent and (record := decode(number, line)):
-                            ledger.verdicts.record = record
-                            lift.of_parents[method](thread, record.frame["params"])
+                        required = lift.must_pass(thread, thread_id)
+                        frame = self._tell(decode(number, line), thread) if method in of_parents else None
+                        held.append((line, item.t_ms, frame, number, thread_id, required))
                         continue
             elif held and type(item) is _FromBridge and item.to == "desktop":
-                sent, t_ms, _, _, _ = held[0]
+                sent, t_ms, frame, _, _, _ = held[0]
                 # No member of a line but its frame is an object.
                 is_copy = sent.endswith(item.frame, 0, sent.rindex(b"}"))
                 # The judge needs the first copy, which exercises the rules, and each that brings on an audit.
                 if is_copy and "WIRE-2" in exercised and abs(t_ms - relay.audited_ms) <= self._audit_every_ms:
                     held.popleft()
                     relay.alive_ms = t_ms
+                    if frame:
+                        ledger.verdicts.record = copy = Record(item.t_ms, "bridge", "desktop", frame, at=number)
+                        ledger.audience.claim(copy)
                     continue
             if record := decode(number, line):
-                if held and (record.to == "desktop" or record.mark is not None):
-                    self.hand_over()
                 yield record
         self.hand_over()
 
+    def _tell(self, record: Record | None, thread: Thread | None) -> Json | None:
+        """Pass on what a notification says. Returns its frame if a profile must also see its copy."""
+        if record is None:
+            return None
+        ledger, frame = self._ledger, record.frame
+        ledger.verdicts.record = record
+        if is_heard := frame["method"] in ledger.audience.heard:
+            ledger.audience.claim(record)
+        if type(thread) is Parent and (tell := self._lift.of_parents.get(frame["method"])):
+            tell(thread, frame["params"])
+        return frame if is_heard else None
+
     def hand_over(self) -> None:
+        """Call this before the relay hears of a line to the desktop, of a mark, or of an audit."""
         while self._held:
-            line, _, number, thread_id, required = self._held.pop()
+            line, _, _, number, thread_id, required = self._held.pop()
             if record := self._recording.record(number, line):
                 self._lift.relay.entered_earlier(record, thread_id, required)
 

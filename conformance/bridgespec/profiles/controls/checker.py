@@ -36,6 +36,7 @@ _MOST_READINGS = 10 * TABLES["most_pages"]
 class Controls(MethodChecker):
     methods = frozenset(TABLES["methods"])
     rule = "CTRL-1"
+    hears = _FOLLOWED.union(_CLOSINGS)
 
     def __init__(self, ledger: Ledger) -> None:
         super().__init__(ledger)

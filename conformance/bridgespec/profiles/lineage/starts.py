@@ -18,6 +18,7 @@ _TEXTS_KEPT = 24
 class Starts(ProfileChecker):
     tools = frozenset((SPAWN, FORK, SEND))
     tools_rule = "LIN-14"
+    hears = frozenset({"item/completed"})
 
     def __init__(self, ledger: Ledger) -> None:
         super().__init__(ledger)

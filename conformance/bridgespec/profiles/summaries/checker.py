@@ -1,5 +1,6 @@
 """Takes the summaries out of the desktop's view, and holds each to the message that it copies."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -19,10 +20,12 @@ _REACHES_A_MODEL = ("start_thread", "send", "wake", "deliver")
 
 
 class Summaries(ProfileChecker):
+    hears = frozenset({_STARTED, _COMPLETED, _MESSAGE_DELTA})
+
     def __init__(self, ledger: Ledger) -> None:
         super().__init__(ledger)
         #: For each thread, by turn id.
-        self._notes: dict[Thread, dict[str, Notes]] = {}
+        self._notes: defaultdict[Thread, dict[str, Notes]] = defaultdict(lambda: defaultdict(Notes))
 
     def forget(self, thread: Thread) -> None:
         self._notes.pop(thread, None)
@@ -39,7 +42,7 @@ class Summaries(ProfileChecker):
             if name.startswith(PREFIX):
                 self._summary_frame(record, name.removeprefix(PREFIX))
                 return True
-        elif record.source == "engine" and method in (_STARTED, _COMPLETED, _MESSAGE_DELTA):
+        elif record.source == "engine" and text(method) in self.hears:
             self._engine_said(record, params)
         elif record.source == "desktop" and method == "thread/unsubscribe" and (thread := self._thread(params)):
             for notes in self._notes.get(thread, {}).values():
@@ -60,7 +63,7 @@ class Summaries(ProfileChecker):
             if item.get("phase") == "commentary":
                 self.saw("SUM-5")
             return
-        notes = self._notes.setdefault(thread, {}).setdefault(str(params.get("turnId")), Notes())
+        notes = self._notes[thread][str(params.get("turnId"))]
         if method == _MESSAGE_DELTA:
             if (note := notes.get(str(params.get("itemId")))) and not note.whole:
                 note.text += text(params.get("delta")) or ""

@@ -38,6 +38,8 @@ class _Remark(NamedTuple):
 
 
 class Creation(TaskChecker):
+    hears = frozenset({"item/completed"})
+
     def __init__(self, ledger: Ledger) -> None:
         super().__init__(ledger)
         self._remarks: defaultdict[str, deque[_Remark]] = defaultdict(lambda: deque(maxlen=_REMEMBERED_REMARKS))

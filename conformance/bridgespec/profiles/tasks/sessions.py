@@ -15,6 +15,7 @@ _MUST_PASS = frozenset({"turn/started", "turn/completed", "item/completed", *TAB
 
 class Sessions(TaskChecker):
     tools, tools_rule = TOOLS, "TASK-1"
+    hears = _MUST_PASS
 
     def __init__(self, ledger: Ledger) -> None:
         super().__init__(ledger)
