@@ -13,6 +13,7 @@ from bridgespec.judge.ledger import Ledger
 from bridgespec.judge.model import Debt, Parent
 from bridgespec.judge.verdicts import Verdicts
 from bridgespec.profiles import checkers_of
+from bridgespec.recorder import may_be_scrubbed
 from bridgespec.recording import Recording
 from bridgespec.results import Finding
 from bridgespec.trace import Json, Record
@@ -37,6 +38,7 @@ class Judge:
             self.verdicts, staged=header.get("staged") is True, parent_providers=_names(header, "parent_providers")
         )
         self.ledger.tools_are_the_hosts = header.get("binding") == "http"
+        self.ledger.scrubbed = may_be_scrubbed(header)
         self._profiles = [make(self.ledger) for make in checkers_of(_names(header, "profiles"))]
         self.ledger.audience = Audience([*(make(self.ledger) for make in (*first, *CORE_CHECKERS)), *self._profiles])
         self.lift = Lift(self.ledger, self._profiles)

@@ -23,6 +23,7 @@ from bridgespec.judge.model import (
 )
 from bridgespec.judge.settings import UNSTATED, Settings, first_difference
 from bridgespec.judge.verdicts import Verdicts
+from bridgespec.recorder import PLACEHOLDER_START
 from bridgespec.trace import Json
 
 MANAGED_PREFIX = "aicli_"
@@ -46,6 +47,8 @@ class Ledger:
         #: Those of the process before the latest restart.
         self.outlived: set[Thread] = set()
         self.restarted_at = 0
+        #: Some texts may be the recorder's placeholders.
+        self.scrubbed = False
         #: A neighbour has gone, so the bridge may stop or drop what it likes.
         self.ending = False
         #: The runner has damaged one of the bridge's records.
@@ -62,6 +65,10 @@ class Ledger:
     @property
     def t_ms(self) -> float:
         return self.verdicts.record.t_ms
+
+    def is_scrubbed(self, text: str) -> bool:
+        """Whether it holds a placeholder, which does not show what a part of its text would look like."""
+        return self.scrubbed and PLACEHOLDER_START in text
 
     def open(
         self,

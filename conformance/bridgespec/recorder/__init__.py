@@ -7,9 +7,9 @@ SCRUBBER = 2
 PLACEHOLDER_START = "[text:"
 
 
-def is_scrubbed(text: str) -> bool:
-    """Whether it holds a placeholder, which does not show what a part of its text would look like."""
-    return PLACEHOLDER_START in text
+def may_be_scrubbed(header: Json) -> bool:
+    """Any file may be that does not say, but for the runner's own: there a replayed placeholder is a real text."""
+    return bool(header.get("kept", "everything" if header.get("staged") is True else None) != "everything")
 
 
 def profiles_hidden_in(header: Json) -> list[str]:

@@ -9,7 +9,6 @@ from bridgespec.judge.frames.reading import obj, text, thread_of
 from bridgespec.judge.ledger import Ledger
 from bridgespec.judge.model import Child, Command, Debt, Parent, Thread, Turn
 from bridgespec.profiles.summaries.notes import PREFIX, Note, Notes
-from bridgespec.recorder import is_scrubbed
 from bridgespec.trace import Json, Record
 
 _STARTED, _COMPLETED, _MESSAGE_DELTA = "item/started", "item/completed", "item/agentMessage/delta"
@@ -126,7 +125,7 @@ class Summaries(ProfileChecker):
         note.shown += len(delta)
         if note.text.startswith(delta, start):
             return True
-        note.scrubbed |= is_scrubbed(delta) or is_scrubbed(note.text)
+        note.scrubbed |= self.ledger.is_scrubbed(delta) or self.ledger.is_scrubbed(note.text)
         if not note.scrubbed:
             self.fail("SUM-2", "the message's text {0}", "{1}", note.text[start:], delta)
         return note.scrubbed
@@ -139,7 +138,7 @@ class Summaries(ProfileChecker):
     def _is_copy(self, note: Note, item: Json) -> bool:
         held = "".join(item["summary"])
         # A message that its turn cut off has no last word, so what was shown of it will do.
-        same = held == note.text or (not note.whole and (note.text.startswith(held) or is_scrubbed(held)))
+        same = held == note.text or (not note.whole and (note.text.startswith(held) or self.ledger.is_scrubbed(held)))
         return self.expect("SUM-2", same, "the message's text {0}", "{1}", note.text, held)
 
     def owed(self, parent: Parent) -> Iterator[Debt]:

@@ -7,7 +7,6 @@ from bridgespec.judge.strings import strings_in
 from bridgespec.profiles._methods import MethodCall, MethodChecker
 from bridgespec.profiles.tasks.model import SHORTEST_QUOTE, TABLES, Session, Task, board_of, is_cut_of
 from bridgespec.profiles.tasks.reading import asked_of_user, leaked_thought
-from bridgespec.recorder import is_scrubbed
 from bridgespec.text import utf16_units
 from bridgespec.trace import Json
 from bridgespec_spec import problems, schema
@@ -119,10 +118,10 @@ class Cards(MethodChecker):
             room = schema("tasks/cards")["$defs"]["completion"]["properties"]["preview"]["maxLength"]
             last = said[-1] if said else ""
             if utf16_units(last) <= room:
-                true = bool(preview) if is_scrubbed(last) else (preview or "") == last
+                true = bool(preview) if self.ledger.is_scrubbed(last) else (preview or "") == last
             else:
-                full = preview and (room - 1 <= utf16_units(preview) <= room or is_scrubbed(preview))
-                true = bool(preview and full and is_cut_of(preview, last))
+                full = preview and (room - 1 <= utf16_units(preview) <= room or self.ledger.is_scrubbed(preview))
+                true = bool(preview and full and is_cut_of(self.ledger, preview, last))
             self.expect(_RETURN, true, "a preview of {0}, in {1} UTF-16 units at most", "{2}", last, room, preview)
 
 

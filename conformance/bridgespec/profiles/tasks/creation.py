@@ -21,7 +21,6 @@ from bridgespec.profiles.tasks.model import (
     Task,
     TaskChecker,
 )
-from bridgespec.recorder import is_scrubbed
 from bridgespec.trace import Json, Record
 
 _REMEMBERED_REMARKS = 200
@@ -185,9 +184,9 @@ class Creation(TaskChecker):
         said = [r.text for r in public if completed and (r.turn_id, r.kind) == (completed[-1].id, "agentMessage")]
         if not is_brief:
             self.expect("TASK-6", result["contextStatus"] == "none", "contextStatus: none", "injected")
-        elif said and not is_scrubbed(said[-1]) and caller.trouble_at < job.call.at:
+        elif said and not self.ledger.is_scrubbed(said[-1]) and caller.trouble_at < job.call.at:
             quote = said[-1][: LIMITS["brief_quote"] // 2]  # in code points, each of at most two units
-            quoted = any(quote in given or is_scrubbed(given) for given in session.given)
+            quoted = any(quote in given or self.ledger.is_scrubbed(given) for given in session.given)
             texts, status = ("a brief that quotes {0}", "contextStatus: {1}, without it"), result["contextStatus"]
             self.expect("TASK-6", status == "injected" and quoted, *texts, quote, status)
 

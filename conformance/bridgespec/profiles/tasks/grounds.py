@@ -8,7 +8,6 @@ from bridgespec.judge.model import Cause, Parent, Thread
 from bridgespec.judge.settings import Settings
 from bridgespec.profiles.permits.grants import Grants
 from bridgespec.profiles.tasks.model import LIMITS, MAKERS, Board, Job, Session, Task
-from bridgespec.recorder import is_scrubbed
 from bridgespec_spec import error_codes
 
 _ENGINE = ("TARGET_UNAVAILABLE", "DISPATCH_REFUSED", "STOP_NOT_CONFIRMED", "FORK_UNAVAILABLE")
@@ -19,7 +18,7 @@ def grounds(ledger: Ledger, board: Board, job: Job) -> Iterator[Cause]:
     call, caller = job.call, job.call.caller
     for fault in call.faults:
         yield Cause("TASK-2", fault.codes, fault.message, True)
-    if is_scrubbed(job.arguments.get("gitRev", "")):
+    if ledger.is_scrubbed(job.arguments.get("gitRev", "")):
         yield Cause("TASK-8", ("BAD_REQUEST",), "the revision may have looked like an option")
     if call.repeats or call.namespaced:
         yield Cause("TASK-2", ("BAD_REQUEST", *codes.child("REQUEST_INVALID")), "the core refuses such a call")

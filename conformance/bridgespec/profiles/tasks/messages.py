@@ -165,7 +165,7 @@ class Messages(TaskChecker):
             rows = [(row["messageId"], row["text"]) for row in result["messages"] if row["list"] == "queue"]
             queue = [(letter.id, letter.texts[0]) for letter in session.queue]
             same = len(rows) == len(queue) and all(
-                a == b and is_cut_of(x, y) for (a, x), (b, y) in zip(rows, queue, strict=True)
+                a == b and is_cut_of(self.ledger, x, y) for (a, x), (b, y) in zip(rows, queue, strict=True)
             )
             self.expect(_QUEUE, same, "the queue {0}", "{1}", queue, rows)
 

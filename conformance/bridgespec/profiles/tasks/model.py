@@ -10,7 +10,6 @@ from bridgespec.judge.checker import ProfileChecker
 from bridgespec.judge.ledger import Ledger
 from bridgespec.judge.model import NEVER, RECENT, Call, Child, Command, Parent, Thread, Turn
 from bridgespec.profiles.permits.grants import Grants
-from bridgespec.recorder import is_scrubbed
 from bridgespec.trace import Json
 from bridgespec_spec.files import data
 
@@ -24,8 +23,8 @@ CUT_MARK = "…"
 SHORTEST_QUOTE = 16
 
 
-def is_cut_of(shown: str, whole: str) -> bool:
-    unknowable = is_scrubbed(whole) or (is_scrubbed(shown) and len(whole) > len(shown))
+def is_cut_of(ledger: Ledger, shown: str, whole: str) -> bool:
+    unknowable = ledger.is_scrubbed(whole) or (ledger.is_scrubbed(shown) and len(whole) > len(shown))
     return shown == whole or unknowable or (shown.endswith(CUT_MARK) and whole.startswith(shown[:-1]))
 
 

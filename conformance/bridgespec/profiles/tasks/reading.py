@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from bridgespec.judge.ledger import Ledger
 from bridgespec.judge.model import NEVER, Debt, Parent
 from bridgespec.judge.strings import strings_in
 from bridgespec.profiles.tasks.model import LIMITS, SHORTEST_QUOTE, Job, Session, Task, TaskChecker, is_cut_of
-from bridgespec.recorder import is_scrubbed
 from bridgespec.text import utf16_units
 from bridgespec.trace import Json
 
@@ -85,14 +85,18 @@ class Reading(TaskChecker):
         for text in (entry["text"] for entry in entries if entry["kind"] == "user"):
             heard = any(text[:-1] in words for _, words in session.heard)
             sent = any(text[:-1] in letter.send.text for letter in session.letters if letter.send)
-            self.expect(_READ, heard or sent or is_scrubbed(text), "only messages that the task got", "{0}", text)
+            self.expect(
+                _READ, heard or sent or self.ledger.is_scrubbed(text), "only messages that the task got", "{0}", text
+            )
         shown = [entry["text"] for entry in entries if entry["kind"] == "assistant"]
         said = [words for turn in session.turns for words in session.said[turn.id]]
         start = (
             reader.messages if "afterCursor" not in job.arguments else 0 if not job.arguments["afterCursor"] else None
         )
         starts = range(len(said) + 1) if start is None else [start]
-        in_order = any(len(said[n:]) >= len(shown) and all(map(is_cut_of, shown, said[n:])) for n in starts)
+        in_order = any(
+            len(said[n:]) >= len(shown) and all(map(partial(is_cut_of, self.ledger), shown, said[n:])) for n in starts
+        )
         if self.expect(_READ, in_order, "the agent's messages {0}", "{1}", said[start:], shown) and start is not None:
             due = sum(len(session.said[turn.id]) for turn in session.turns[: session.ended_by(job.call.at)])
             whole = result["truncated"] or start + len(shown) >= due
