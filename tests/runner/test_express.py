@@ -10,12 +10,12 @@ import pytest
 from bridgespec.checking import check_recording
 from bridgespec.errors import InputError
 from bridgespec.judge.frames.lift import Lift
+from bridgespec.profiles import optional_profiles
 from bridgespec.recording import Recording
 from bridgespec_spec import FIXTURES_DIR
 
 RECORDINGS = sorted((FIXTURES_DIR / "recordings").glob("*/*.jsonl"))
 GLM = FIXTURES_DIR / "recordings" / "acceptance" / "glm-acceptance.jsonl"
-ROUNDS = 40
 
 
 def drop(records, at, chance):
@@ -50,7 +50,7 @@ def split(records, at, chance):
 def reword(records, at, chance):
     """In one frame, or in it and its copy."""
     frame = records[at].get("frame", {})
-    other = chance.choice(re.findall(r'"threadId": "([^"]*)"', json.dumps(records)))
+    other = chance.choice(["unknown", *re.findall(r'"threadId": "([^"]*)"', json.dumps(records))])
     params = chance.choice(
         [{"threadId": other}, {"threadId": ""}, {"conversationId": other}, {"thread": {"id": other}}]
     )
@@ -68,25 +68,35 @@ def verdicts(path):
     return sorted((f.at, f.rule, f.expected, f.actual) for f in result.findings), result.exercised
 
 
-def without_the_shortcut():
-    return patch("bridgespec.judge.frames.express._skim", side_effect=ValueError)
+def damaged(source, chance):
+    header, *intact = map(json.loads, source.read_bytes().splitlines())
+    records = intact[: chance.randrange(20, 3 * len(intact))]
+    for damage in chance.choices(DAMAGES, k=chance.randrange(7)):
+        damage(records, chance.randrange(len(records)), chance)
+    return "".join(json.dumps(line) + "\n" for line in [header | {"staged": chance.random() < 0.3}, *records])
+
+
+def assert_the_same_verdicts_without_the_shortcut(sources, rounds, path):
+    chance, broken = random.Random(sources[0].stem), set()
+    for source in sources * rounds:
+        path.write_text(damaged(source, chance), encoding="utf-8")
+        with patch("bridgespec.judge.frames.express._skim", side_effect=ValueError):
+            expected = verdicts(path)
+        assert verdicts(path) == expected, source.name
+        broken |= {rule for _, rule, _, _ in expected[0]}
+    assert "WIRE-1" in broken
 
 
 @pytest.mark.parametrize("source", RECORDINGS, ids=lambda path: path.stem)
-def test_damaged_recording_gets_the_same_verdicts_without_the_shortcut(tmp_path, source):
-    header, *intact = map(json.loads, source.read_bytes().splitlines())
-    chance, path, broken = random.Random(source.stem), tmp_path / "damaged.jsonl", set()
-    for _ in range(ROUNDS):
-        records = intact[: chance.randrange(40, 2 * len(intact))]
-        for damage in chance.choices(DAMAGES, k=chance.randrange(1, 7)):
-            damage(records, chance.randrange(len(records)), chance)
-        lines = [header | {"staged": chance.random() < 0.2}, *records]
-        path.write_text("".join(json.dumps(line) + "\n" for line in lines), encoding="utf-8")
-        with without_the_shortcut():
-            expected = verdicts(path)
-        assert verdicts(path) == expected
-        broken |= {rule for _, rule, _, _ in expected[0]}
-    assert "WIRE-1" in broken
+def test_damaged_recording(tmp_path, source):
+    assert_the_same_verdicts_without_the_shortcut([source], 40, tmp_path / "damaged.jsonl")
+
+
+@pytest.mark.parametrize("profile", optional_profiles())
+def test_damaged_traces_of_a_profile(bridgespec, tmp_path, profile):
+    bridgespec("run", "--only", f"{profile}/*/glm", "--save-traces", tmp_path / "traces")
+    traces = [path for path in sorted((tmp_path / "traces").iterdir()) if path.stat().st_size < 200_000]
+    assert_the_same_verdicts_without_the_shortcut(traces, 2, tmp_path / "damaged.jsonl")
 
 
 @pytest.mark.parametrize("newline", [b"\n", b"\r\n"])
