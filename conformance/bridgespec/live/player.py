@@ -2,7 +2,6 @@
 
 from bisect import bisect_right
 from collections.abc import Awaitable, Callable
-from importlib import import_module
 from typing import Any
 
 from bridgespec.errors import InputError
@@ -11,6 +10,7 @@ from bridgespec.judge.model import Call, Message
 from bridgespec.live import desktop, engine_steps, expectations, models
 from bridgespec.live.cast import Cast, ImpossibleStepError, StuckError
 from bridgespec.live.session import Scope, Session, TargetGoneError
+from bridgespec.profiles import steps_of
 from bridgespec.results import FRAMES_AFTER, FRAMES_BEFORE, CaseResult, Finding
 from bridgespec.scenarios.case import Case
 from bridgespec.scenarios.format import Step
@@ -164,9 +164,9 @@ class Player(Cast):
         self.session.mark("damaged", {"thread": thread_id}, self.scope)
 
     async def _profile_step(self, wanted: dict[str, Any]) -> None:
-        """A step that only the case's profile knows: its module's `STEPS` has one coroutine for each name."""
+        """A step that only the case's profile knows."""
         profile = self.case.profile
-        known = getattr(import_module(f"bridgespec.profiles.{profile}"), "STEPS", {}) if profile != "core" else {}
+        known = steps_of(profile)
         for name, value in wanted.items():
             if name not in known:
                 raise InputError(f"{self.case.source}: {self.case.id}: the profile {profile} has no step {name!r}")

@@ -1,10 +1,16 @@
-"""The runner's side of each optional profile: a module or package of its name, with `CHECKERS`."""
+"""The runner's side of each optional profile: a package of its name, with `CHECKERS`.
+
+Its module `steps`, if it has one, holds `STEPS` and `PLACEHOLDERS`. `check` does without it, and starts sooner.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
+from functools import cache
 from importlib import import_module
+from importlib.util import find_spec
 from pkgutil import iter_modules
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 from bridgespec.errors import InputError
@@ -35,8 +41,17 @@ def check_names(profiles: Iterable[str]) -> None:
 
 def placeholders_of(profile: str) -> list[str]:
     """What a target has to be told, such as a file that the profile's steps write."""
-    known = profile in optional_profiles()
-    return getattr(import_module(f"{__name__}.{profile}"), "PLACEHOLDERS", []) if known else []
+    return getattr(_steps_module(profile), "PLACEHOLDERS", [])
+
+
+def steps_of(profile: str) -> dict[str, Callable[..., Awaitable[None]]]:
+    return getattr(_steps_module(profile), "STEPS", {})
+
+
+@cache
+def _steps_module(profile: str) -> ModuleType | None:
+    name = f"{__name__}.{profile}.steps"
+    return import_module(name) if profile in optional_profiles() and find_spec(name) else None
 
 
 def checkers_of(profiles: Iterable[str]) -> list[Callable[[Ledger], ProfileChecker]]:

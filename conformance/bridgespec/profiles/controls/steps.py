@@ -45,3 +45,6 @@ def _page(pages: list[Json], request: Request) -> Json:
 
 def _index(request: Request) -> int:
     return int(request.params.get("cursor") or 0)
+
+
+STEPS = {"engine_gives": engine_gives, "endless_pages": endless_pages, "desktop_answers": desktop_answers}

@@ -170,3 +170,7 @@ def _save(path: Path, file: _File, case_id: str, content: list[Json] | bytes | s
     os.utime(draft, (file.saved_s, file.saved_s))
     draft.replace(path)
     file.entries = entries
+
+
+STEPS = {"permits": permits, "permit_file": permit_file, "awaits": awaits, "catalog_gains": catalog_gains}
+PLACEHOLDERS = [PLACEHOLDER]

@@ -1,6 +1,5 @@
 """The runner's side of the `tasks` profile."""
 
-from bridgespec.profiles.permits.steps import permits_if_given
 from bridgespec.profiles.tasks.access import Access
 from bridgespec.profiles.tasks.admission import Admission
 from bridgespec.profiles.tasks.cards import Cards
@@ -9,9 +8,7 @@ from bridgespec.profiles.tasks.messages import Messages
 from bridgespec.profiles.tasks.reading import Reading
 from bridgespec.profiles.tasks.reports import Reports
 from bridgespec.profiles.tasks.sessions import Sessions
-from bridgespec.profiles.tasks.steps import makes, untouched, worktree
 from bridgespec.profiles.tasks.stops import Stops
 
 # Admission judges an answer by the state before it, and tells the others whether to believe it.
 CHECKERS = [Sessions, Admission, Creation, Messages, Stops, Reading, Reports, Access, Cards]
-STEPS = {"makes": makes, "worktree": worktree, "untouched": untouched, "permits": permits_if_given}

@@ -8,6 +8,7 @@ from typing import Any
 
 from bridgespec.live.cast import Cast, ImpossibleStepError
 from bridgespec.profiles._steps import refuse
+from bridgespec.profiles.permits.steps import permits_if_given
 
 #: The one file of the repository, which holds the number of the commit.
 _TRACKED = "number.txt"
@@ -85,3 +86,6 @@ async def untouched(cast: Cast, suffix: Any) -> None:
         if path.exists():
             cast.fail("nothing written outside the parent's directory", f"{path.name} was", "TASK-8")
     cast.session.observe(cast.scope, "TASK-8")
+
+
+STEPS = {"makes": makes, "worktree": worktree, "untouched": untouched, "permits": permits_if_given}
