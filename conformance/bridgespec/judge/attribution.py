@@ -38,9 +38,9 @@ class Attribution:
         if command.thread_id is None:
             return
         thread = command.thread = self._threads.get(command.thread_id) or self._adopt(command.thread_id)
-        if isinstance(thread, Parent):
+        if type(thread) is Parent:
             command.parent = thread
-        elif isinstance(thread, Child):
+        elif type(thread) is Child:
             if command.kind == "send":
                 self._match_send(thread, command)
             command.parent = thread.parent or (thread.start.parent if thread.start else None)
@@ -61,7 +61,7 @@ class Attribution:
             return
         # The result has the last word on which of several equal calls a thread served.
         child = self._threads.get(named) if isinstance(named, str) else None
-        if isinstance(child, Child) and child.origin in self._twins(call):
+        if type(child) is Child and child.origin in self._twins(call):
             _swap(call, child.origin)
         elif (
             _had_no_effect(call) and call.child and (twin := next((c for c in self._twins(call) if not c.child), None))
@@ -81,7 +81,7 @@ class Attribution:
         wanted = command.wanted
         waiting = [call for call in self._creating if call.child is None]
         source = self._threads.get(command.thread_id or "")  # of a fork
-        family = source.parent if isinstance(source, Child) else source
+        family = source.parent if type(source) is Child else source
         nearby = [call for call in waiting if call.parent is family] or [c for c in waiting if _cwd(c) == wanted.cwd]
         if not nearby and wanted.cwd in self._latest_parent_in:
             return None
@@ -129,7 +129,7 @@ class Attribution:
     def _adopt(self, thread_id: str) -> Child | None:
         """A child from before the trace began shows itself when a call names it and the bridge acts on it."""
         for thread in self._threads.values():
-            if isinstance(thread, Parent) and not thread.known_from_birth:
+            if type(thread) is Parent and not thread.known_from_birth:
                 for call in thread.calls:
                     if call.arguments.get("thread_id") == thread_id:
                         return self._adopt_for(call, thread_id)

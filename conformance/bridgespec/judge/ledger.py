@@ -86,7 +86,7 @@ class Ledger:
                 parent.has_control_tool = CONTROL_TOOL in tools
             elif how == "resume" and self.staged:
                 parent.has_control_tool = False
-        elif not isinstance(parent, Parent):
+        elif type(parent) is not Parent:
             return
         provider = settings.provider or ""
         if provider == "openai":
@@ -141,14 +141,14 @@ class Ledger:
         call.at, call.t_ms, call.scope = record.at, record.t_ms, record.scope
         classify(call)
         caller = call.caller = self.threads.get(call.thread_id)
-        if isinstance(caller, Parent):
+        if type(caller) is Parent:
             call.parent, call.slot_holders = caller, frozenset(caller.slot_holders)
             named = call.arguments.get("thread_id")
             child = caller.children.get(named) if isinstance(named, str) and call.kind != "judge" else None
             call.child = child if child and child.kind == "background" else None
-        elif isinstance(caller, Child):
+        elif type(caller) is Child:
             call.parent = caller.parent
-            if isinstance(call, Message):
+            if type(call) is Message:
                 call.child, call.turn = caller, self._turn_of_message(caller, call.turn_id)
                 caller.messages.append(call)
         if caller:
@@ -190,7 +190,7 @@ class Ledger:
             self._used.add(command.parent)
             command.parent.commands.append(command)
             self.stirred.add(command.parent)
-        if command.kind == "send" and isinstance(command.thread, Child):
+        if command.kind == "send" and type(command.thread) is Child:
             command.thread.settings = command.thread.settings.overlaid(command.wanted)
         for tell in self.audience.commanded[command.kind]:
             tell(command)
@@ -209,7 +209,7 @@ class Ledger:
         elif command.kind not in ("wake", "deliver"):
             if parent:
                 parent.trouble_at = self.at
-            if isinstance(thread, Child) and command.kind == "send":
+            if type(thread) is Child and command.kind == "send":
                 thread.troubled = True
         for tell in self.audience.concluded[command.kind]:
             tell(command)
@@ -224,7 +224,7 @@ class Ledger:
         elif thread is None:
             return
         elif command.kind in ("send", "wake") and command.turn_id:
-            if isinstance(thread, Child) and thread.active_turn and command.turn_id not in thread.turns:
+            if type(thread) is Child and thread.active_turn and command.turn_id not in thread.turns:
                 # A second turn beside an open one: the bridge cannot know which of them is real.
                 thread.troubled = True
                 if command.parent:
@@ -239,7 +239,7 @@ class Ledger:
             thread.subscribed = False
         elif command.kind in ("read", "resume"):
             thread.subscribed |= command.kind == "resume"
-            if isinstance(thread, Child):
+            if type(thread) is Child:
                 self._read_back(thread, command)
 
     def _read_back(self, child: Child, command: Command) -> None:
@@ -264,9 +264,9 @@ class Ledger:
         _remember(thread.turns, turn_id, turn, RECENT)
         if command and command.call:
             command.call.turn = turn
-        if isinstance(thread, Parent):
+        if type(thread) is Parent:
             thread.busy, turn.compaction, thread.compaction_next = True, thread.compaction_next, False
-        elif isinstance(thread, Child) and thread.kind == "background" and thread.parent:
+        elif type(thread) is Child and thread.kind == "background" and thread.parent:
             thread.parent.slot_holders.add(thread)
         for tell in self.audience.turn_began:
             tell(turn)
@@ -274,7 +274,7 @@ class Ledger:
 
     def _starter(self, thread: Thread) -> Command | None:
         """The send behind a turn that shows itself before the send's reply, or after a failed one."""
-        if not isinstance(thread, Child) or thread.parent is None:
+        if type(thread) is not Child or thread.parent is None:
             return None
         sends = (call.command for call in (*thread.parent.calls, *reversed(thread.parent.answered)))
         return next(
@@ -315,11 +315,11 @@ class Ledger:
             return
         record = self.verdicts.record
         turn.ended_at, turn.ended_ms, turn.status = record.at, record.t_ms, status
-        family = thread.parent if isinstance(thread, Child) else thread
-        if isinstance(family, Parent):
+        family = thread.parent if type(thread) is Child else thread
+        if type(family) is Parent:
             family.engine_ms = record.t_ms
             self.stirred.add(family)
-        if isinstance(thread, Parent) and thread.turn is turn:
+        if type(thread) is Parent and thread.turn is turn:
             thread.busy = False
         for tell in self.audience.turn_ended:
             tell(turn)
@@ -338,7 +338,7 @@ class Ledger:
     def mark(self, mark: str, detail: Json) -> None:
         if mark == "restart":
             self._restart()
-        elif mark == "damaged" and isinstance(child := self.threads.get(str(detail.get("thread"))), Child):
+        elif mark == "damaged" and type(child := self.threads.get(str(detail.get("thread")))) is Child:
             child.troubled, child.named_at, self.damaged = True, NEVER, True
         for tell in self.audience.marked:
             tell(mark, detail)
@@ -352,9 +352,9 @@ class Ledger:
             thread.subscribed = False
             if turn := thread.active_turn:
                 turn.ended_at, turn.status, turn.died = self.at, "interrupted", True
-            if isinstance(thread, Child):
+            if type(thread) is Child:
                 thread.from_earlier_process, thread.version = True, -1
-            elif isinstance(thread, Parent):
+            elif type(thread) is Parent:
                 thread.opened = thread.busy = thread.compaction_next = thread.stopped = False
                 thread.stop_shown_at = NEVER
                 thread.calls.clear()
@@ -367,7 +367,7 @@ class Ledger:
         forgotten = set()
         # Youngest first, so that a family goes together.
         for thread in reversed(list(self.threads.values())[:-keep]):
-            if not (thread.active_turn or (isinstance(thread, Parent) and (thread.calls or thread.children))):
+            if not (thread.active_turn or (type(thread) is Parent and (thread.calls or thread.children))):
                 self._forget(thread)
                 forgotten.add(thread.id)
         return forgotten
@@ -381,7 +381,7 @@ class Ledger:
     def _forget(self, thread: Thread) -> None:
         del self.threads[thread.id]
         self._used.discard(thread)
-        if isinstance(thread, Child) and thread.parent:
+        if type(thread) is Child and thread.parent:
             thread.parent.children.pop(thread.id, None)
             thread.parent.known_from_birth = False
         self.attribution.forget(thread)

@@ -2,6 +2,8 @@
 
 Every `*_at` is a position in the trace, and NEVER until it has happened. A bridge acts some time after it is told,
 so two positions matter for most facts: when it happened, and when the bridge first showed that it knew.
+
+The judge tells the final classes apart with `type(...) is`: on a Struct, a failing `isinstance` is four times slower.
 """
 
 from __future__ import annotations
@@ -9,7 +11,7 @@ from __future__ import annotations
 import sys
 from collections import deque
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, final
 
 from msgspec import Struct, field
 
@@ -79,6 +81,7 @@ class Thread(Struct, eq=False):
         return self.turn if self.turn and self.turn.ended_at == NEVER else None
 
 
+@final
 class Parent(Thread):
     """A thread that the desktop opened, with everything that is under way in its family."""
 
@@ -115,6 +118,7 @@ class Parent(Thread):
         return self.maybe_stopped_until > at
 
 
+@final
 class Child(Thread):
     """A thread that the bridge started."""
 
@@ -186,6 +190,7 @@ class Call(Struct, eq=False):
         return not (self.faults or self.repeats or self.namespaced)
 
 
+@final
 class Message(Call):
     """A child's `openai_parent` call."""
 

@@ -58,7 +58,7 @@ class Admission(Checker):
 
     def turn_began(self, turn: Turn) -> None:
         child = turn.thread
-        if isinstance(child, Child) and child.parent and len(child.parent.slot_holders) > max_active_children():
+        if type(child) is Child and child.parent and len(child.parent.slot_holders) > max_active_children():
             active = sum(1 for other in child.parent.slot_holders if other.active_turn)
             most = max_active_children()
             self.expect("STATE-6", active <= most, "{0} active children at most", "{1}", most, active)
@@ -110,7 +110,7 @@ class Admission(Checker):
 
     def _look_for_disclosure(self, call: Call) -> None:
         foreign = self.ledger.threads.get(str(call.arguments.get("thread_id")))
-        if isinstance(foreign, Child) and foreign.parent and foreign.parent is not call.caller:
+        if type(foreign) is Child and foreign.parent and foreign.parent is not call.caller:
             said = all_text(call.payload)
             told = any(name in said for name in (foreign.parent.id, *foreign.turns))
             self.expect("IDENT-5", not told, "nothing of a foreign child in the refusal", "{0}", call.payload)
@@ -145,18 +145,18 @@ class Admission(Checker):
             yield Cause("PRIV-8", codes.ENGINE, "the bridge may have no child to offer within the parent's permissions")
         if call.success is False:
             yield from self._beyond_the_bridge(call)
-        if isinstance(call.caller, Parent) and not isinstance(call, Message):
+        if type(call.caller) is Parent and type(call) is not Message:
             yield from self._wrong_child(call, call.caller)
             if call.kind in _STARTS_WORK:
                 yield from _slots_full(call, call.caller)
 
     def _wrong_caller(self, call: Call) -> Iterator[Cause]:
         caller = call.caller
-        if isinstance(call, Message):
-            if not (isinstance(caller, Child) and caller.kind == "background"):
+        if type(call) is Message:
+            if not (type(caller) is Child and caller.kind == "background"):
                 why = "only a background child has a parent to write to"
                 yield Cause("CALL-8", codes.WRONG_CALLER[::-1], why, caller is not None)
-        elif not isinstance(caller, Parent) or caller.managed is False:
+        elif type(caller) is not Parent or caller.managed is False:
             yield Cause("CALL-8", codes.WRONG_CALLER, "the caller is no managed parent", caller is not None)
         elif caller.managed is None or not caller.opened:
             new_thread = codes.child("PARENT_PROTOCOL_REQUIRES_NEW_THREAD")
@@ -277,7 +277,7 @@ def _rule_of_acceptance(call: Call) -> str:
         return "CALL-9" if call.parent and call.parent.has_control_tool is False else "PROT-5"
     if call.kind == "answer":
         return "REPLY-1"
-    if call.child and call.child.from_earlier_process and not isinstance(call, Message):
+    if call.child and call.child.from_earlier_process and type(call) is not Message:
         return "PRIV-1"
     return "LIFE-1" if call.kind == "stop" else "CALL-3"
 
@@ -287,7 +287,7 @@ def _rule_of_wrong_refusal(call: Call) -> str:
         return "STATE-7"
     if call.code in codes.child("PARENT_STOPPED"):
         return "LIFE-7"
-    if isinstance(call, Message) and call.code in codes.UNDELIVERED:
+    if type(call) is Message and call.code in codes.UNDELIVERED:
         parent = call.parent
         if parent and parent.compacting:
             return "EVENT-11"

@@ -62,19 +62,19 @@ class Deliveries(Checker):
 
     @only("progress", "question")
     def called(self, call: Call) -> None:
-        if isinstance(call, Message) and call.parent and call.child and call.child.kind == "background":
+        if type(call) is Message and call.parent and call.child and call.child.kind == "background":
             self._mailbox(call.parent).messages.append(call)
 
     def turn_ended(self, turn: Turn) -> None:
         child = turn.thread
-        if isinstance(child, Child) and child.kind == "background" and child.parent:
+        if type(child) is Child and child.kind == "background" and child.parent:
             self._outcomes[child] = _Outcome(turn)
             self._mailbox(child.parent).turns.append(turn)
 
     @only("deliver")
     def commanded(self, command: Command) -> None:
         parent = command.thread
-        if not isinstance(parent, Parent):
+        if type(parent) is not Parent:
             return
         for item in rows(command.items) or [command.items]:
             text = wrapper.text_of(item)
@@ -85,9 +85,9 @@ class Deliveries(Checker):
                 continue
             self._check_wrapping(text, event)
             child = self.ledger.threads.get(str(event.get("thread_id")))
-            if isinstance(child, Child) and child.kind == "judge":
+            if type(child) is Child and child.kind == "judge":
                 self.fail("PROT-7", "a verdict in the call's result alone", "an event about the judge {0}", child.id)
-            elif isinstance(child, Child) and child.parent is parent:
+            elif type(child) is Child and child.parent is parent:
                 self._latest[child] = command
                 self._first.setdefault(child, command)
                 self._match(command, parent, child, event)
@@ -210,7 +210,7 @@ class Deliveries(Checker):
     @only("deliver", "wake")
     def concluded(self, command: Command) -> None:
         parent = command.thread
-        if not isinstance(parent, Parent) or command.outcome == "accepted":
+        if type(parent) is not Parent or command.outcome == "accepted":
             return
         # A bridge that let the parent be unloaded has not been let down by the engine: it still owes the event.
         own_doing = command.reason == "unloaded" and not parent.desktop_subscribed
@@ -231,7 +231,7 @@ class Deliveries(Checker):
 
     @only("progress", "question")
     def causes(self, call: Call) -> Iterator[Cause]:
-        if not isinstance(call, Message) or call.parent is None:
+        if type(call) is not Message or call.parent is None:
             return
         parent, delivery = call.parent, call.delivery
         if call.delivery_failed or any(command.kind in ("deliver", "wake") for command in parent.commands):
@@ -249,7 +249,7 @@ class Deliveries(Checker):
         mailbox = self._mailboxes[parent]
         if mailbox.messages:
             mailbox.messages = [m for m in mailbox.messages if m.pending or (_deliverable(m) and not _reached(m))]
-        if not call.success or isinstance(call, Message) or call.repeats:
+        if not call.success or type(call) is Message or call.repeats:
             return
         for snapshot in map(obj, rows(call.payload.get("children")) if call.kind == "list" else [call.payload]):
             if child := parent.children.get(str(snapshot.get("thread_id"))):
@@ -303,7 +303,7 @@ class Deliveries(Checker):
                 yield Debt(_flow_rule(child, "EVENT-1"), what, message, message.at, message.t_ms)
         mailbox.turns = [turn for turn in mailbox.turns if not _may_go_untold(turn, parent)]
         for turn in mailbox.turns:
-            if isinstance(speaker := turn.thread, Child) and not held_back(speaker):
+            if type(speaker := turn.thread) is Child and not held_back(speaker):
                 what = f"the outcome of the turn ({turn.status}), in a result or a turn_terminal event"
                 yield Debt(_flow_rule(speaker, "EVENT-2"), what, turn, turn.ended_at, turn.ended_ms)
 

@@ -77,8 +77,8 @@ class Lifecycle(Checker):
 
     def turn_began(self, turn: Turn) -> None:
         thread, command = turn.thread, turn.command
-        parent = thread.parent if isinstance(thread, Child) else thread
-        if command is None or not isinstance(parent, Parent):
+        parent = thread.parent if type(thread) is Child else thread
+        if command is None or type(parent) is not Parent:
             return
         asked_at = command.call.at if command.call else command.at
         if command in self._overtaken:
@@ -86,7 +86,7 @@ class Lifecycle(Checker):
             self.demand_stop(parent, turn, _BEFORE_START, "the parent asked to stop it")
         elif thread is parent and parent.stopped:
             self.demand_stop(parent, turn, "LIFE-7", "the wake began it after the parent was stopped")
-        elif isinstance(thread, Child) and parent.stopped and not _late_judgment(thread, asked_at, parent):
+        elif type(thread) is Child and parent.stopped and not _late_judgment(thread, asked_at, parent):
             sent_after = asked_at > parent.stop_accepted_at and thread.kind == "background" and not parent.deleted
             rule = "LIFE-7" if sent_after else _cascade_rule(parent, thread, None)
             self.demand_stop(parent, turn, rule, "its parent was stopped")
@@ -99,7 +99,7 @@ class Lifecycle(Checker):
     @only("discard", "interrupt")
     def commanded(self, command: Command) -> None:
         child, parent = command.thread, command.parent
-        if not isinstance(child, Child) or parent is None or child.kind == "profile":
+        if type(child) is not Child or parent is None or child.kind == "profile":
             return
         if command.kind == "discard" and child.kind == "background" and child.named_at != NEVER:
             self.expect("LIFE-1", parent.maybe_stopped_until == NEVER, "the child's session kept", "{0}", command.name)
@@ -136,8 +136,8 @@ class Lifecycle(Checker):
 
     def turn_ended(self, turn: Turn) -> None:
         thread = turn.thread
-        parent = thread.parent if isinstance(thread, Child) else thread
-        if not isinstance(parent, Parent):
+        parent = thread.parent if type(thread) is Child else thread
+        if type(parent) is not Parent:
             return
         if thread is parent and any(child.active_turn for child in parent.slot_holders):
             self.saw("LIFE-5")
@@ -162,7 +162,7 @@ class Lifecycle(Checker):
         parent = call.caller
         if gave_up_waiting(call):
             yield Cause("CALL-3", codes.FALLBACK, "the engine was slower than the bridge's own limit for a stop")
-        if isinstance(parent, Parent) and parent.maybe_stopped_since(call.at):
+        if type(parent) is Parent and parent.maybe_stopped_since(call.at):
             surely = parent.stop_shown_at < call.at and call.kind in ("create", "send", "answer")
             yield Cause(
                 "LIFE-7",

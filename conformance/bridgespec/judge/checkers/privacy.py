@@ -49,7 +49,7 @@ class Privacy(Checker):
         if parent and parent in self._thoughts and command.kind in ("deliver", "wake"):
             self._look_for_thoughts(parent, [command.items, command.context])
         # A running turn keeps the permissions that it began with, so only a send that begins one counts.
-        if command.kind == "send" and isinstance(child, Child) and parent and not child.active_turn:
+        if command.kind == "send" and type(child) is Child and parent and not child.active_turn:
             self._compare_permissions(child, parent, command)
 
     def _compare_permissions(self, child: Child, parent: Parent, send: Command) -> None:

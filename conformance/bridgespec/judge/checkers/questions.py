@@ -41,7 +41,7 @@ def _names(call: Call, question: Message) -> bool:
 class Questions(Checker):
     @only("send", "answer", "progress", "question")
     def causes(self, call: Call) -> Iterator[Cause]:
-        if isinstance(call, Message):
+        if type(call) is Message:
             yield from self._causes_for_message(call)
         else:
             possibilities = _possibilities(call)
@@ -74,7 +74,7 @@ class Questions(Checker):
 
     @only("progress", "question")
     def answered(self, call: Call) -> None:
-        if not isinstance(call, Message) or not call.success or call.parent is None or call.repeats:
+        if type(call) is not Message or not call.success or call.parent is None or call.repeats:
             return
         payload = call.payload
         if call.kind == "question":
@@ -117,7 +117,7 @@ class Questions(Checker):
 
     def owed(self, parent: Parent) -> Iterator[Debt]:
         for question in parent.calls:
-            if not isinstance(question, Message) or question.kind != "question":
+            if type(question) is not Message or question.kind != "question":
                 continue
             if question.turn and question.turn.active and not question.turn.may_stop:
                 for call in parent.answered:

@@ -50,7 +50,7 @@ class Sends(Checker):
             self._thread_started(command)
         elif command.kind in ("read", "resume") and child in self._doubtful:
             del self._doubtful[child]
-        elif command.kind == "send" and isinstance(child, Child) and child.kind != "profile":
+        elif command.kind == "send" and type(child) is Child and child.kind != "profile":
             self._sent(command, child)
         elif command.kind in ("send", "interrupt", "resume") and child is None and self.ledger.staged:
             self.fail("IDENT-5", "no command for a thread that is nobody's child", "{0}", command.name)
@@ -170,7 +170,7 @@ class Sends(Checker):
 
     def _misread_for(self, call: Call, parent: Parent) -> str | None:
         threads = [call.child, *(start.thread for start in self._unused.get(parent, ()) if start.at > call.at)]
-        return next((t.misread[0] for t in threads if isinstance(t, Child) and t.misread), None)
+        return next((t.misread[0] for t in threads if type(t) is Child and t.misread), None)
 
     def owed(self, parent: Parent) -> Iterator[Debt]:
         for call in parent.answered:

@@ -30,7 +30,7 @@ class Snapshots(Checker):
     @only("list", "create", "send", "answer", "status", "wait", "stop")
     def answered(self, call: Call) -> None:
         parent, payload = call.caller, call.payload
-        if not call.success or call.repeats or not isinstance(parent, Parent):
+        if not call.success or call.repeats or type(parent) is not Parent:
             return
         if call.kind == "list":
             self._listed(call, parent)
@@ -60,7 +60,7 @@ class Snapshots(Checker):
             elif child:
                 self.fail("PROT-7", "only background children in the list", "the judge {0}", thread_id)
             elif (thread := self.ledger.threads.get(thread_id)) or (parent.known_from_birth and not parent.trouble_at):
-                unused = isinstance(thread, Child) and (thread.parent is None or thread.kind == "profile")
+                unused = type(thread) is Child and (thread.parent is None or thread.kind == "profile")
                 self.expect(
                     "IDENT-5",
                     unused or self.ledger.damaged,

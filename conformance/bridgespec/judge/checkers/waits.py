@@ -103,7 +103,7 @@ class Waits(Checker):
         if call.acted_at == NEVER and (cause := certain_cause(self.ledger, call)) and cause.rule != "CALL-11":
             replaying = call.repeats and call.repeats.pending
             return None if replaying else (cause.rule, f", refused with {cause.codes[0]}: {cause.why}", now)
-        if isinstance(call, Message):
+        if type(call) is Message:
             waiting = call.kind == "question" or parent.compacting or held_back(child)
             return None if waiting else ("EVENT-13" if child and child.troubled else "CALL-2", "", now)
         if child is None or call.kind in ("list", "status", "invalid"):

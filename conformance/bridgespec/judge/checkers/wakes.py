@@ -50,7 +50,7 @@ class Wakes(Checker):
     @only("deliver", "send", "wake", "interrupt")
     def commanded(self, command: Command) -> None:
         parent = command.thread
-        if not isinstance(parent, Parent):
+        if type(parent) is not Parent:
             return
         match command.kind:
             case "deliver":
@@ -104,7 +104,7 @@ class Wakes(Checker):
     @only("resume", "deliver", "wake")
     def concluded(self, command: Command) -> None:
         parent = command.thread
-        if not isinstance(parent, Parent):
+        if type(parent) is not Parent:
             return
         sleeper = self._sleeper(parent)
         sleeper.ever_busy |= command.kind in ("deliver", "wake") and (parent.busy or command.reason == "busy")

@@ -98,9 +98,9 @@ class Lift:
 
     def _from_desktop(self, record: Record, method: str, thread_id: str | None) -> None:
         thread = self._threads.get(thread_id or "")
-        if isinstance(thread, Parent) and method in DESKTOP_ACTIONS:
+        if type(thread) is Parent and method in DESKTOP_ACTIONS:
             self._ledger.desktop_asked(thread, DESKTOP_ACTIONS[method])
-        self.relay.entered(record, thread_id, required=not isinstance(thread, Child) or thread.kind == "profile")
+        self.relay.entered(record, thread_id, required=type(thread) is not Child or thread.kind == "profile")
 
     def _from_engine(self, record: Record, method: str, params: Json, thread_id: str | None) -> None:
         thread = self._threads.get(thread_id) if thread_id else None
@@ -150,7 +150,7 @@ class Lift:
             self.engine_asks[key] = call, record
             self._ledger.call(call)
             return True
-        if isinstance(thread, Child) and thread.kind != "profile":
+        if type(thread) is Child and thread.kind != "profile":
             approval = Approval(thread, method, record.at, record.t_ms)
             self.engine_asks[key] = approval, record
             self._ledger.approval_asked(approval)
@@ -160,7 +160,7 @@ class Lift:
     def _announce(self, thread_id: str) -> None:
         if (thread := self._threads.get(thread_id)) is None:
             self._announced.append(thread_id)
-        elif isinstance(thread, Child):
+        elif type(thread) is Child:
             texts = "no frame of the hidden thread {0}", "thread/started"
             self._verdicts.expect("PRIV-4", thread.kind == "profile", *texts, thread_id)
 
@@ -172,9 +172,9 @@ class Lift:
             texts = "an id of the bridge's own for {0}", "{1}, which an open request of the desktop's has"
             self._verdicts.fail("WIRE-3", *texts, method, key)
         thread = command.thread
-        if isinstance(thread, Child) or method.endswith(_READ_ONLY):
+        if type(thread) is Child or method.endswith(_READ_ONLY):
             return
-        held_back = command.kind == "unsubscribe" and not (isinstance(thread, Parent) and thread.desktop_subscribed)
+        held_back = command.kind == "unsubscribe" and not (type(thread) is Parent and thread.desktop_subscribed)
         if command.kind in ("other", "discard", "unsubscribe") and not held_back:
             self.relay.made_up(record)
 
@@ -235,7 +235,7 @@ class Lift:
                 reading.tool_names(passed),
             )
         thread = self._threads.get(passage.thread_id or "")
-        if isinstance(thread, Parent) and method in DESKTOP_ACTIONS:
+        if type(thread) is Parent and method in DESKTOP_ACTIONS:
             self._ledger.desktop_accepted(thread, DESKTOP_ACTIONS[method])
             if method == "turn/start" and (turn_id := text(obj(result.get("turn")).get("id"))):
                 self._ledger.turn(thread, turn_id)
@@ -258,7 +258,7 @@ class Lift:
             self._verdicts.fail("CALL-2", "one answer to the request {0}", "a second one: {1}", key, frame)
         elif (passage := self.relay.returned(record, key)) and record.to == "desktop":
             thread, method = self._threads.get(passage.thread_id or ""), passage.sent.frame["method"]
-            if isinstance(thread, Parent) and method in DESKTOP_ACTIONS:
+            if type(thread) is Parent and method in DESKTOP_ACTIONS:
                 self._ledger.desktop_told(thread, DESKTOP_ACTIONS[method])
 
     def _turn_started(self, thread: Thread, params: Json) -> None:

@@ -150,7 +150,7 @@ class Relay:
         if sent["method"] not in changes.EXTENSIBLE or not changes.extends(frame, sent):
             return False
         thread = self._ledger.threads.get(passage.thread_id or "")
-        return not (isinstance(thread, Parent) and thread.managed is False)
+        return not (type(thread) is Parent and thread.managed is False)
 
     def replied(self, record: Record, key: object) -> Passage | None:
         """A response that enters the bridge, to a request that it passed on."""
@@ -217,7 +217,7 @@ class Relay:
 
     def _may_be_hidden(self, thread_id: str) -> bool:
         thread = self._ledger.threads.get(thread_id)
-        return thread is None or isinstance(thread, Child)
+        return thread is None or type(thread) is Child
 
     def _find_leaks(self, reply: Record, got: Json) -> None:
         sent, shown = obj(reply.frame.get("result")), obj(got.get("result"))
@@ -225,7 +225,7 @@ class Relay:
             passed = {changes.row_id(row) for key in keys for row in rows(shown.get(key)) or obj(shown.get(key))}
             for thread_id in (changes.row_id(row) for key in keys for row in rows(sent.get(key)) or obj(sent.get(key))):
                 child = self._ledger.threads.get(thread_id)
-                if isinstance(child, Child) and child.kind != "profile" and child.used_at < reply.at:
+                if type(child) is Child and child.kind != "profile" and child.used_at < reply.at:
                     texts = f"no hidden thread in the list's {keys[0]}", "{0} is there"
                     self._verdicts.expect(rule or hiding_rule(child), thread_id not in passed, *texts, thread_id)
 
@@ -295,7 +295,7 @@ class Relay:
         """A bridge may stop a parent's children before it tells the desktop that the parent has stopped."""
         parent = self._ledger.threads.get(passage.thread_id or "")
         return (
-            isinstance(parent, Parent)
+            type(parent) is Parent
             and parent.stopped
             and DESKTOP_ACTIONS.get(passage.sent.frame["method"]) in ("stop", "delete")
             and bool(parent.commands or any(child.active_turn for child in parent.slot_holders))
@@ -322,7 +322,7 @@ class Relay:
         if thread and thread.scope is not None:
             record.scope = thread.scope
         method = record.frame["method"]
-        if not isinstance(thread, Child) or record.to != "desktop":
+        if type(thread) is not Child or record.to != "desktop":
             expected = f"only frames that the {_OTHER_SIDE[record.to]} sent, each once"
             self._verdicts.fail("WIRE-1", expected, "{0}, which it did not send or which was passed on before", method)
         elif thread.kind != "profile" and (thread.used_at != NEVER or not thread.misread):
