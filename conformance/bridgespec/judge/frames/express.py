@@ -61,7 +61,7 @@ def _skimmed(lines: list[bytes]) -> list[_Line | None]:
     """None stands for a line of any other shape."""
     found: list[_Line | None] = []
     # What the decoder skips, it checks as JSON but not as UTF-8.
-    remaining = map(_skim, map(bytes.decode, lines))
+    remaining = map(_skim, lines if all(map(bytes.isascii, lines)) else map(bytes.decode, lines))
     while len(found) < len(lines):
         try:
             found += remaining
