@@ -9,6 +9,7 @@ import msgspec
 import pytest
 
 from bridgespec.checking import check_recording
+from bridgespec.collector import rare_collections
 from bridgespec.judge import Judge
 from bridgespec.recording import Recording, write_recording
 from bridgespec.trace import Record
@@ -118,9 +119,11 @@ def test_what_is_kept_follows_the_live_threads(monkeypatch, tmp_path):
     def kept_after(families):
         path, judge = tmp_path / "long.jsonl", Judge({})
         write_recording(path, {"recording": "long"}, (r for number in range(families) for r in family(number)))
-        judge.read_all(Recording(path))
-        assert {finding.rule for finding in judge.verdicts.findings[None]} <= {"EVENT-16", "EVENT-17", "PRIV-10"}
         gc.collect()
+        with rare_collections(every=0):
+            judge.read_all(Recording(path))
+            assert gc.collect() < 100, "a forgotten family does not wait for the cycle collector"
+        assert {finding.rule for finding in judge.verdicts.findings[None]} <= {"EVENT-16", "EVENT-17", "PRIV-10"}
         return sys.getallocatedblocks()
 
     def family(number):

@@ -364,13 +364,16 @@ class Ledger:
 
     def forget_oldest(self, keep: int) -> set[str]:
         """Bound memory by dropping idle threads. What later concerns them is judged as history that we lack."""
-        forgotten = set()
+        forgotten: list[Thread] = []
         # Youngest first, so that a family goes together.
         for thread in reversed(list(self.threads.values())[:-keep]):
             if not (thread.active_turn or (type(thread) is Parent and (thread.calls or thread.children))):
                 self._forget(thread)
-                forgotten.add(thread.id)
-        return forgotten
+                forgotten.append(thread)
+        for thread in forgotten:
+            if not (type(thread) is Child and thread.parent and thread.parent.id in self.threads):
+                thread.dismantle()
+        return {thread.id for thread in forgotten}
 
     def _add(self, thread: Thread) -> None:
         if namesake := self.threads.get(thread.id):

@@ -80,6 +80,13 @@ class Thread(Struct, eq=False):
     def active_turn(self) -> Turn | None:
         return self.turn if self.turn and self.turn.ended_at == NEVER else None
 
+    def dismantle(self) -> None:
+        """Cut the cycles of a thread whose whole family is forgotten, so that it goes without the cycle collector."""
+        for turn in self.turns.values():
+            if command := turn.command:
+                turn.command = command.call = None
+        self.turn, self.turns, self.call_ids = None, {}, {}
+
 
 @final
 class Parent(Thread):
@@ -117,6 +124,11 @@ class Parent(Thread):
     def maybe_stopped_since(self, at: int) -> bool:
         return self.maybe_stopped_until > at
 
+    def dismantle(self) -> None:
+        super().dismantle()
+        self.answered.clear()
+        self.slot_holders.clear()
+
 
 @final
 class Child(Thread):
@@ -142,6 +154,11 @@ class Child(Thread):
 
     def questions(self) -> list[Message]:
         return [message for message in self.messages if message.kind == "question"]
+
+    def dismantle(self) -> None:
+        super().dismantle()
+        self.messages.clear()
+        self.start = self.origin = None
 
 
 class Call(Struct, eq=False):
