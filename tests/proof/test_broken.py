@@ -2,10 +2,12 @@
 
 import pytest
 
+from bridgespec.recording import write_recording
 from bridgespec.reporting.report import build_report
 from bridgespec_spec import rules
 from tests import bridges
 from tests.proof.runs import findings_of, run_broken
+from tests.runner.test_express import assert_the_shortcut_changes_nothing
 
 BROKEN = bridges.broken_bridges()
 
@@ -31,11 +33,15 @@ def test_no_two_bridges_share_a_name():
 
 
 @at_level("MUST")
-def test_a_broken_must_fails_the_run(bridge):
-    report = build_report(run_broken(bridge))
+def test_a_broken_must_fails_the_run(bridge, tmp_path):
+    outcome = run_broken(bridge)
+    report = build_report(outcome)
     assert (report.exit_status, verdict_on(bridge.rule, report)) == (1, "fail"), findings_of(report)
     # A bridge that merely crashes would prove nothing about its defect.
     assert [case.stderr for case in report.cases if "internal fault" in case.stderr or "Traceback" in case.stderr] == []
+    for case in [case for case in outcome.cases if case.findings][:1]:
+        write_recording(tmp_path / "trace.jsonl", {"recording": case.id, **case.header}, case.trace)
+        assert_the_shortcut_changes_nothing(tmp_path / "trace.jsonl")
 
 
 @at_level("SHOULD")

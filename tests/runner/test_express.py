@@ -76,27 +76,31 @@ def damaged(source, chance):
     return "".join(json.dumps(line) + "\n" for line in [header | {"staged": chance.random() < 0.3}, *records])
 
 
-def assert_the_same_verdicts_without_the_shortcut(sources, rounds, path):
+def assert_the_shortcut_changes_nothing(path):
+    with patch("bridgespec.judge.frames.express._skim", side_effect=ValueError):
+        expected = verdicts(path)
+    assert verdicts(path) == expected
+    return {rule for _, rule, _, _ in expected[0]}
+
+
+def try_damaged(sources, rounds, path):
     chance, broken = random.Random(sources[0].stem), set()
     for source in sources * rounds:
         path.write_text(damaged(source, chance), encoding="utf-8")
-        with patch("bridgespec.judge.frames.express._skim", side_effect=ValueError):
-            expected = verdicts(path)
-        assert verdicts(path) == expected, source.name
-        broken |= {rule for _, rule, _, _ in expected[0]}
+        broken |= assert_the_shortcut_changes_nothing(path)
     assert "WIRE-1" in broken
 
 
 @pytest.mark.parametrize("source", RECORDINGS, ids=lambda path: path.stem)
 def test_damaged_recording(tmp_path, source):
-    assert_the_same_verdicts_without_the_shortcut([source], 40, tmp_path / "damaged.jsonl")
+    try_damaged([source], 40, tmp_path / "damaged.jsonl")
 
 
 @pytest.mark.parametrize("profile", optional_profiles())
 def test_damaged_traces_of_a_profile(bridgespec, tmp_path, profile):
     bridgespec("run", "--only", f"{profile}/*/glm", "--save-traces", tmp_path / "traces")
     traces = [path for path in sorted((tmp_path / "traces").iterdir()) if path.stat().st_size < 200_000]
-    assert_the_same_verdicts_without_the_shortcut(traces, 2, tmp_path / "damaged.jsonl")
+    try_damaged(traces, 2, tmp_path / "damaged.jsonl")
 
 
 @pytest.mark.parametrize("newline", [b"\n", b"\r\n"])
