@@ -48,10 +48,18 @@ def checking(folder: Path) -> Iterator[Row]:
     path = folder / "long.jsonl"
     for (shape, deltas), megabytes in itertools.product((("calls", 1), ("streams", 100)), (50, 500)):
         write_long_recording(path, megabytes, deltas)
-        bare, run = in_turn([sys.executable, "-c", _BARE_LOOP, path], [SCRIPTS / "bridgespec", "check", path], runs=5)
-        share = bare.seconds / run.seconds
-        measured = f"{share:.2f} ({run.seconds:.2f} s against {bare.seconds:.2f} s) in {run.megabytes:.0f} MB"
-        yield Row(f"`check`, {megabytes} MB of {shape}, share of `json.loads`", measured, "0.5 or more", share >= 0.5)
+        check = [SCRIPTS / "bridgespec", "check", path]
+        # A short run is at the mercy of one busy spell, so it takes more of them.
+        runs = 21 if megabytes == 50 else 5
+        bare, core, tasks = in_turn(
+            [sys.executable, "-c", _BARE_LOOP, path], check, [*check, "--profile", "tasks"], runs=runs
+        )
+        for what, run in (("`check`", core), ("`check --profile tasks`", tasks)):
+            share = bare.seconds / run.seconds
+            measured = f"{share:.2f} ({run.seconds:.2f} s against {bare.seconds:.2f} s) in {run.megabytes:.0f} MB"
+            yield Row(
+                f"{what}, {megabytes} MB of {shape}, share of `json.loads`", measured, "0.5 or more", share >= 0.5
+            )
     path.unlink()
 
 
