@@ -77,7 +77,7 @@ def damaged(source, chance):
 
 
 def assert_the_shortcut_changes_nothing(path):
-    with patch("bridgespec.judge.frames.express._skim", side_effect=ValueError):
+    with patch("bridgespec.judge.frames.skim._decode", side_effect=ValueError):
         expected = verdicts(path)
     assert verdicts(path) == expected
     return {rule for _, rule, _, _ in expected[0]}

@@ -7,67 +7,17 @@ else comes out first, the relay gets all that was held, and judges as if there w
 from collections import deque
 from collections.abc import Iterator
 from itertools import chain, count
-from typing import Annotated, Literal
-
-from msgspec import Meta, Raw, Struct, json
 
 from bridgespec.judge.frames.lift import Lift
+from bridgespec.judge.frames.skim import FromBridge, FromEngine, Line, skimmed
 from bridgespec.judge.ledger import Ledger
 from bridgespec.judge.model import Child, Parent, Thread
 from bridgespec.recording import Recording
 from bridgespec.trace import Json, Record
 
 _MOST_HELD = 1024
-_ABSENT = Raw()
 #: A line, its time, its frame if a profile hears it, its number, its thread, and whether it must pass.
 _Held = tuple[bytes, float, Json | None, int, str | None, bool]
-_Id = Annotated[str, Meta(min_length=1)] | None
-
-
-class _Thread(Struct, frozen=True, gc=False):
-    id: _Id = None
-
-
-class _Params(Struct, rename="camel", frozen=True, gc=False):
-    thread_id: _Id = None
-    thread: _Thread = _Thread()
-    conversation_id: None = None
-
-
-class _Head(Struct, gc=False):
-    method: str = ""
-    id: Raw = _ABSENT
-    params: _Params = _Params()
-
-
-class _Line(Struct, tag_field="from", forbid_unknown_fields=True, gc=False):
-    t_ms: float
-
-
-class _FromEngine(_Line, tag="engine"):
-    to: Literal["bridge"]
-    frame: _Head
-
-
-class _FromBridge(_Line, tag="bridge"):
-    to: Literal["desktop", "engine"]
-    frame: Raw
-
-
-_skim = json.Decoder(_FromEngine | _FromBridge).decode
-
-
-def _skimmed(lines: list[bytes]) -> list[_Line | None]:
-    """None stands for a line of any other shape."""
-    found: list[_Line | None] = []
-    # What the decoder skips, it checks as JSON but not as UTF-8.
-    remaining = map(_skim, lines if all(map(bytes.isascii, lines)) else map(bytes.decode, lines))
-    while len(found) < len(lines):
-        try:
-            found += remaining
-        except (ValueError, RecursionError):
-            found.append(None)
-    return found
 
 
 class Express:
@@ -83,7 +33,7 @@ class Express:
         decode, heard = self._recording.record, ledger.audience.heard
         of_parents, of_children = heard.union(lift.of_parents), heard.union(lift.of_children)
         for number, line, item in chain.from_iterable(self._batches()):
-            if type(item) is _FromEngine:
+            if type(item) is FromEngine:
                 head = item.frame
                 if (method := head.method) and not head.id:
                     thread_id = head.params.thread_id or head.params.thread.id
@@ -96,7 +46,7 @@ class Express:
                         frame = self._tell(decode(number, line), thread) if method in of_parents else None
                         held.append((line, item.t_ms, frame, number, thread_id, required))
                         continue
-            elif held and type(item) is _FromBridge and item.to == "desktop":
+            elif held and type(item) is FromBridge and item.to == "desktop":
                 sent, t_ms, frame, _, _, _ = held[0]
                 # No member of a line but its frame is an object.
                 is_copy = sent.endswith(item.frame, 0, sent.rindex(b"}"))
@@ -131,8 +81,8 @@ class Express:
             if record := self._recording.record(number, line):
                 self._lift.relay.entered_earlier(record, thread_id, required)
 
-    def _batches(self) -> Iterator[Iterator[tuple[int, bytes, _Line | None]]]:
+    def _batches(self) -> Iterator[Iterator[tuple[int, bytes, Line | None]]]:
         for first, lines in self._recording.batches():
-            yield zip(count(first), lines, _skimmed(lines))
+            yield zip(count(first), lines, skimmed(lines))
             if len(self._held) > _MOST_HELD:
                 self.hand_over()
