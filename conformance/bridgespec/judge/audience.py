@@ -16,10 +16,10 @@ class _ByKind(dict[str, list[_Handler]]):
     """For each kind of call or command, the methods that are not marked for `only` others."""
 
     def __init__(self, handlers: list[_Handler]) -> None:
-        self._handlers = handlers
+        self._handlers = [(tell, getattr(tell, "kinds", None)) for tell in handlers]
 
     def __missing__(self, kind: str) -> list[_Handler]:
-        return self.setdefault(kind, [tell for tell in self._handlers if kind in getattr(tell, "kinds", [kind])])
+        return self.setdefault(kind, [tell for tell, kinds in self._handlers if kinds is None or kind in kinds])
 
 
 class Audience:

@@ -156,7 +156,7 @@ def reference_target() -> Target:
     variants = {name: Variant(command=command("--profile", name)) for name in optional_profiles()}
     variants["frozen"] = Variant(command=command("--profile", "controls", "--frozen"))
     variants["legacy-approvals"] = Variant()
-    return Target(command=command(), profiles=optional_profiles(), variants=variants)
+    return Target(command=command(), profiles=list(optional_profiles()), variants=variants)
 
 
 def choose_target(

@@ -29,8 +29,9 @@ SIGNS = {
 }
 
 
-def optional_profiles() -> list[str]:
-    return [module.name for module in iter_modules(__path__) if module.name[0] != "_"]
+@cache
+def optional_profiles() -> tuple[str, ...]:
+    return tuple(module.name for module in iter_modules(__path__) if module.name[0] != "_")
 
 
 def check_names(profiles: Iterable[str]) -> None:
