@@ -23,6 +23,7 @@ class Stopper:
         self.requests = 0
         self.wanted = False  # holds until the next send, so that it also catches a turn that shows up late
         self.under_way: asyncio.Task[None] | None = None  # ends within STOP_LIMIT_S
+        self.met_no_turn = False  # the latest one ran out of time while a send had yet to begin its turn
 
     @property
     def refused(self) -> bool:
@@ -63,6 +64,8 @@ class Stopper:
                 if session.turn.interrupt is None:  # the start was never reported, so waiting for it is no use
                     self._interrupt(session.turn)
                 session.move("stop_timed_out")
+            # Noted now, since a follow-up may come before the caller wakes.
+            self.met_no_turn = session.busy and not session.active
         finally:
             self.under_way = None
 

@@ -97,7 +97,7 @@ async def _stop(child: Child) -> None:
         if child.stopper.refused:
             child.stopper.wanted = False
             raise Refusal("OPENAI_CHILD_CONTROL_UNAVAILABLE", "The interrupt was refused, and the turn runs on.")
-        if child.busy and not child.active:
+        if child.stopper.met_no_turn:
             raise Refusal("OPENAI_CHILD_CONTROL_UNAVAILABLE", "The turn has not started yet; it is stopped if it does.")
 
 
