@@ -142,3 +142,21 @@ def test_lone_surrogate_in_a_key_is_refused_with_its_line(bridgespec, tmp_path):
     run = bridgespec("check", "odd.jsonl")
     assert run.status == 2
     assert "odd.jsonl:2" in run.output
+
+
+@pytest.mark.parametrize(("waited_ms", "accused"), [(3000, False), (500, True)])
+def test_a_stop_that_joins_another_may_run_out_of_time_with_it(bridgespec, tmp_path, waited_ms, accused):
+    bridgespec("run", "--only", "lifecycle/stop-before-reply/glm", "--save-traces", tmp_path / "traces")
+    recording = Recording(next((tmp_path / "traces").iterdir()))
+    records = [record for record in recording if record.frame]
+    stop = next(r for r in records if r.frame.get("params", {}).get("arguments", {}).get("action") == "stop")
+    reply = next(r for r in records if r.at > stop.at and r.source == "engine" and "result" in r.frame)
+    second = stop.frame | {"id": "second", "params": stop.frame["params"] | {"callId": "second"}}
+    refusal = json.dumps({"schemaVersion": 1, "error": "OPENAI_CHILD_CONTROL_UNAVAILABLE"})
+    result = {"success": False, "contentItems": [{"type": "inputText", "text": refusal}]}
+    # The engine's reply to the send crosses the refusals.
+    t_ms = stop.t_ms + waited_ms
+    ending = [Record(t_ms - 10, "engine", "bridge", second), Record(t_ms, "engine", "bridge", reply.frame)]
+    ending += [Record(t_ms, "bridge", "engine", {"id": call["id"], "result": result}) for call in (stop.frame, second)]
+    write_recording(tmp_path / "joined.jsonl", recording.header, [*(r for r in records if r.at <= stop.at), *ending])
+    assert bool(broken(tmp_path / "joined.jsonl")) == accused

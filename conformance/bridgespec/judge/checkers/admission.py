@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from bridgespec.judge.checker import Checker
 from bridgespec.judge.checkers import codes
-from bridgespec.judge.checkers.lifecycle import WATCHDOG_MS
+from bridgespec.judge.checkers.lifecycle import WATCHDOG_MS, first_joined
 from bridgespec.judge.frames.reading import obj
 from bridgespec.judge.ledger import Ledger
 from bridgespec.judge.model import (
@@ -194,7 +194,7 @@ class Admission(Checker):
     def _beyond_the_bridge(self, call: Call) -> Iterator[Cause]:
         """The engine, the machine or a policy stood in the way. These can only excuse a refusal."""
         parent, child = call.parent, call.child
-        troubled = parent is None or parent.commands or parent.trouble_at > _under_way_since(call, parent)
+        troubled = parent is None or parent.commands or parent.trouble_at > first_joined(call, parent).at
         if troubled or (child and (child.troubled or child.misread)) or self.ledger.t_ms - call.t_ms > WATCHDOG_MS:
             yield Cause("CALL-3", codes.ENGINE, "the engine failed")
         if self.ledger.damaged:
@@ -206,14 +206,6 @@ class Admission(Checker):
             yield Cause("CALL-3", codes.STORAGE + (held_elsewhere if "thread_id" in call.arguments else ()), "storage")
         if call.tool == CHILD_TOOL and not self.ledger.permits_known:
             yield Cause("CALL-3", codes.POLICY, "the bridge's own policy")
-
-
-def _under_way_since(call: Call, parent: Parent) -> int:
-    """A bridge may let a stop join one that it has not yet answered, and give both the same answer."""
-    if call.kind != "stop":
-        return call.at
-    stops = (other for other in (*parent.calls, *parent.answered) if other.kind == "stop")
-    return min([call.at, *(other.at for other in stops if other.child is call.child and other.answered_at > call.at)])
 
 
 def causes_of(ledger: Ledger, call: Call) -> list[Cause]:

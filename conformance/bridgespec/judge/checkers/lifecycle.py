@@ -180,10 +180,22 @@ class Lifecycle(Checker):
                 yield Debt(debt.rule, debt.what, turn, debt.at, max(debt.due_ms, turn.started_ms))
 
 
+def first_joined(call: Call, parent: Parent) -> Call:
+    """A bridge may let a stop join one that it has not yet answered, and give both the same answer."""
+    if call.kind != "stop":
+        return call
+    stops = (other for other in (*parent.calls, *parent.answered) if other.kind == "stop")
+    joined = (other for other in stops if other.child is call.child and other.answered_at > call.at)
+    return min([call, *joined], key=lambda stop: stop.at)
+
+
 def gave_up_waiting(call: Call) -> bool:
     """A stop that waited long for an engine that had something to do. Its interrupt is still owed."""
-    engine_was_due = call.parent is not None and (call.parent.engine_ms >= call.t_ms or bool(call.parent.commands))
-    return call.kind == "stop" and engine_was_due and call.answered_ms - call.t_ms > _SHORTEST_STOP_LIMIT_MS
+    if call.kind != "stop" or (parent := call.parent) is None:
+        return False
+    began_ms = first_joined(call, parent).t_ms
+    engine_was_due = parent.engine_ms >= began_ms or bool(parent.commands)
+    return engine_was_due and call.answered_ms - began_ms > _SHORTEST_STOP_LIMIT_MS
 
 
 def _late_judgment(child: Child, asked_at: int, parent: Parent) -> bool:
