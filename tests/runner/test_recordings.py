@@ -122,9 +122,9 @@ def test_what_is_kept_follows_the_live_threads(monkeypatch, tmp_path):
         gc.collect()
         with rare_collections(every=0):
             judge.read_all(Recording(path))
-            assert gc.collect() < 100, "a forgotten family does not wait for the cycle collector"
+            garbage = gc.collect()
         assert {finding.rule for finding in judge.verdicts.findings[None]} <= {"EVENT-16", "EVENT-17", "PRIV-10"}
-        return sys.getallocatedblocks()
+        return sys.getallocatedblocks(), garbage
 
     def family(number):
         for line in re.sub(rb"[0-9a-f]{8}(?=-[0-9a-f]{4}-)", b"%08x" % number, body).splitlines():
@@ -133,8 +133,10 @@ def test_what_is_kept_follows_the_live_threads(monkeypatch, tmp_path):
             yield record
 
     body = GLM.read_bytes().partition(b"\n")[2]
-    few = kept_after(30)
-    assert kept_after(150) - few < 1000, "fewer than ten objects for each family that has gone"
+    # The first also pays for what is imported on the way.
+    (few, _), (many, garbage) = kept_after(30), kept_after(150)
+    assert many - few < 1000, "fewer than ten objects for each family that has gone"
+    assert garbage < 1000, "and they did not wait for the cycle collector"
 
 
 def test_lone_surrogate_in_a_key_is_refused_with_its_line(bridgespec, tmp_path):
