@@ -8,7 +8,7 @@ PLACEHOLDER_START = "[text:"
 
 
 def may_be_scrubbed(header: Json) -> bool:
-    """Any file may be that does not say, but for the runner's own: there a replayed placeholder is a real text."""
+    """A header without `kept` leaves it open, unless the runner made the trace: there a placeholder is real text."""
     return bool(header.get("kept", "everything" if header.get("staged") is True else None) != "everything")
 
 

@@ -1,4 +1,4 @@
-"""A recording's lines, read only far enough to tell a notification and its thread. That is three times quicker."""
+"""A recording's lines, read only far enough to tell a notification and its thread."""
 
 from typing import Annotated, Literal
 
